@@ -1,0 +1,47 @@
+"""Unit tests for vision models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gapsight.core.errors import InputError
+from gapsight.core.version import __version__
+
+if TYPE_CHECKING:
+    from gapsight.checks import Invariance
+    from gapsight.data import load_data
+    from gapsight.models import load_model
+    from gapsight.runner import Results, Suite, load_suite
+    from gapsight.workflows.run import run
+
+__all__ = [
+    "InputError",
+    "Invariance",
+    "Results",
+    "Suite",
+    "__version__",
+    "load_data",
+    "load_model",
+    "load_suite",
+    "run",
+]
+
+# Loaded on first use, so that `gapsight --help` and the pytest plug-in start without torch.
+_HOMES = {
+    "Invariance": "checks",
+    "Results": "runner",
+    "Suite": "runner",
+    "load_data": "data",
+    "load_model": "models",
+    "load_suite": "runner",
+    "run": "workflows.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gapsight' has no attribute {name!r}")
+    return getattr(import_module(f"gapsight.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,100 @@
+"""What an invariance check reports. Paths are relative to the run's folder."""
+
+from typing import Any, Literal
+
+from gapsight.checks.results import CheckResult
+from gapsight.core.answer import Answer
+from gapsight.core.record import Record
+from gapsight.core.sample import Box
+
+Verdict = Literal["gap", "no_gap_found", "already_wrong", "inconclusive"]
+
+_MOST_FINDINGS_EXPLAINED = 3
+
+
+class Outcome(Record):
+    """How one saved image fared, read back and sent through the real preprocessing."""
+
+    answer: Answer
+    score: float
+    """What the expectation follows: for a classifier, the expected classes' probability."""
+    margin: float
+    """Below zero, the expectation is broken."""
+    target_score: float | None = None
+    """The probability of the search's target, if it had one."""
+
+
+class Step(Record):
+    """One image that a search tried. Step 0 is the unchanged image."""
+
+    step: int
+    score: float
+    target_score: float | None = None
+
+
+class Finding(Record):
+    """The result of one search on one sample."""
+
+    sample: str
+    verdict: Verdict
+    reason: str | None = None
+    """Why it is `inconclusive` or `already_wrong`."""
+    object: str | None = None
+    """Which object of the sample was followed, where each gets its own finding."""
+    label: str | None = None
+    expected: str | None = None
+    """What had to hold, in words that follow "the answer": `stays in vehicle`."""
+    change: dict[str, Any]
+    words: str | None = None
+    """The worst change in words: `hue +140°`."""
+    parameters: dict[str, float | str] = {}
+    search: dict[str, Any] | None = None
+    queries: int = 0
+    """Changed images that the search tried."""
+    stopped: str | None = None
+    """Why the search ended: `budget`, `goal`, `plateau`, `exhausted` or `no_gradient`."""
+    before: Outcome | None = None
+    after: Outcome | None = None
+    image: str | None = None
+    """The worst image."""
+    original: str | None = None
+    region: str | None = None
+    """The region as a grey image; None if the whole image could change."""
+    frame: Box | None = None
+    """The part of the image that the model sees. Padding makes it reach past the edges."""
+    input_size: tuple[int, int] | None = None
+    """The height and width that `frame` is resized to."""
+    visible: float | None = None
+    """The share of the region that lies inside `frame`."""
+    steps: tuple[Step, ...] = ()
+    """The score at each step, thinned to at most 100."""
+    strip: str | None = None
+    """Small pictures of equal width, side by side: the worst so far at each of `strip_steps`."""
+    strip_steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def sentence(self) -> str:
+        """The finding in one line."""
+        name = f"{self.sample} ({self.object})" if self.object else self.sample
+        if self.before is None or self.after is None:
+            return f"{name}: {self.reason}"
+        return f"{name}: {self.before.answer.text} → {self.after.answer.text} with {self.words}"
+
+
+class InvarianceResult(CheckResult):
+    kind: Literal["invariance"] = "invariance"
+    score_name: str = "score"
+    """What `Outcome.score` measures, to label an axis with."""
+    target: str | None = None
+    counts: dict[Verdict, int] = {}
+    findings: tuple[Finding, ...] = ()
+
+    def explain_failure(self) -> str:
+        at_fault = {"gap"} if self.status == "failed" else {"inconclusive", "already_wrong"}
+        findings = [finding for finding in self.findings if finding.verdict in at_fault]
+        lines = [super().explain_failure()]
+        for finding in findings[:_MOST_FINDINGS_EXPLAINED]:
+            lines.append(f"  {finding.sentence()}")
+            if finding.image:
+                lines.append(f"    {finding.image}")
+        return "\n".join(lines)

@@ -1,0 +1,53 @@
+"""One image and what is known about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
+
+Label = str | int
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """An object in an image. `mask` is (H, W) in [0, 1], where its outline is known."""
+
+    label: str
+    box: Box
+    mask: Tensor | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """An upright image, float32 (C, H, W) in [0, 1] with one or three channels.
+
+    Masks are float32 (H, W) in [0, 1]. They and the boxes fit `image`, reduced or not.
+    """
+
+    id: str
+    image: Tensor
+    stem: str
+    """A relative path without suffix, unique in its data set, to name files made from it."""
+    label: Label | None = None
+    masks: Mapping[str, Tensor] = field(default_factory=dict)
+    objects: tuple[Annotation, ...] = ()
+    levels: int = 255
+    """The greatest pixel value when it is saved: 255 or 65535."""
+    full_size: tuple[int, int] | None = None
+    """The height and width of the file, where `image` is a reduced copy."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.image.shape[-2], self.image.shape[-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A sample that could not be read. It is named and counted, and the run goes on."""
+
+    sample: str
+    reason: str

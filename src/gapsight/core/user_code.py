@@ -1,0 +1,117 @@
+"""Import the code that a suite names as `file.py:attribute` or `module:attribute`."""
+
+import importlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gapsight.core.errors import InputError, one_line, suggest
+from gapsight.core.hashing import digest, digest_path
+
+_FILE_MODULE_PREFIX = "gapsight_user_"
+_INSTALLED = [
+    Path(__file__).resolve().parents[1],
+    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
+]
+
+
+def anchor_reference(reference: str, base: Path) -> str:
+    """`reference` with its file made absolute, so that it means the same from any folder."""
+    place, _, attribute = reference.strip().rpartition(":")
+    if not place or not attribute:
+        raise InputError(f"'{reference}' names no code. Write it as file.py:name or module:name.")
+    if place.endswith(".py"):
+        file = base / Path(place.replace("\\", "/")).expanduser()
+    elif (base / f"{place}.py").is_file():
+        file = base / f"{place}.py"
+    else:
+        return f"{place}:{attribute}"
+    if not file.is_file():
+        near = [other.name for other in file.parent.glob("*.py")]
+        hint = suggest(file.name, near) if near else "Paths are relative to the suite file."
+        raise InputError(f"The file {file} does not exist. {hint}")
+    return f"{file.resolve()}:{attribute}"
+
+
+def load_attribute(reference: str, base: Path | None = None) -> Any:
+    """The object that `reference` names. This runs the user's code."""
+    place, _, attribute = anchor_reference(reference, base or Path.cwd()).rpartition(":")
+    try:
+        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place, base)
+    except Exception as error:
+        raise InputError(f"Importing {place} failed ({one_line(error)}). Fix that first.") from error
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        names = [name for name, value in vars(module).items() if callable(value)]
+        raise InputError(f"{place} defines no '{attribute}'. {suggest(attribute, names)}") from None
+
+
+def reference_to(code: Any) -> str:
+    """The reference that leads back to a class or function."""
+    module = code.__module__
+    place = sys.modules[module].__file__ if module.startswith(_FILE_MODULE_PREFIX) else module
+    return f"{place}:{code.__qualname__}"
+
+
+def is_named_by_file(code: Any) -> bool:
+    """Whether `code` was loaded from a file that a suite names, and so matches that file."""
+    return str(getattr(code, "__module__", "")).startswith(_FILE_MODULE_PREFIX)
+
+
+def digest_source(reference: str) -> str:
+    """A hash of the file behind `reference`, and of the user's other files that it imports."""
+    place = reference.rpartition(":")[0]
+    root = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
+    seen, pending = {root}, [root]
+    while pending:
+        for value in list(vars(pending.pop()).values()):
+            is_code = inspect.isclass(value) or inspect.isfunction(value)
+            module = sys.modules.get(value.__module__) if is_code else value
+            if isinstance(module, ModuleType) and module not in seen and _is_users(module):
+                seen.add(module)
+                pending.append(module)
+    files = [vars(module).get("__file__") for module in seen]
+    return digest(sorted(digest_path(Path(file)) for file in files if file))
+
+
+def _is_users(module: ModuleType) -> bool:
+    file = vars(module).get("__file__")
+    return bool(file) and not any(Path(str(file)).resolve().is_relative_to(p) for p in _INSTALLED)
+
+
+def _import_module(name: str, base: Path | None) -> ModuleType:
+    with _importable(base or Path.cwd()):
+        return importlib.import_module(name)
+
+
+def _import_file(file: Path) -> ModuleType:
+    # The content is part of the name, so a file edited since its last import is read again.
+    name = _FILE_MODULE_PREFIX + digest(str(file), digest_path(file))[:16]
+    if name not in sys.modules:
+        module = ModuleType(name)
+        module.__file__ = str(file)
+        sys.modules[name] = module
+        try:
+            with _importable(file.parent):
+                # Not through the bytecode cache, which misses edits made within a second.
+                exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+@contextmanager
+def _importable(folder: Path) -> Iterator[None]:
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))

@@ -1,0 +1,35 @@
+"""What the runner needs of any set of samples."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from gapsight.core.sample import Label, Sample, Unreadable
+
+
+class Data(ABC):
+    """Samples in a fixed order, read on demand."""
+
+    name: str
+    """What to call it in a report."""
+    mask_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should know, such as files that were skipped."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def distinct_labels(self) -> Sequence[Label]:
+        """The labels that are known without reading an image."""
+
+    @abstractmethod
+    def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
+        """One entry for each of `rows`.
+
+        `input_side` is the short side that the model shrinks its input to, if it does. A photo
+        far larger than that comes as a reduced copy, unless the user turned that off.
+        """
+
+    @abstractmethod
+    def fingerprint(self, rows: range) -> str | None:
+        """A hash of all that `read` depends on for these rows; None if that cannot be known."""
