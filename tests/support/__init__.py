@@ -1,0 +1,1 @@
+"""Small models and data that several test folders share."""
