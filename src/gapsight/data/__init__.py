@@ -1,0 +1,8 @@
+"""Images, with their labels and masks."""
+
+from gapsight.data.base import Data
+from gapsight.data.spec import DataField as DataField
+from gapsight.data.spec import DataSpec, load_data
+from gapsight.data.spec import resolve_data as resolve_data
+
+__all__ = ["Data", "DataSpec", "load_data"]

@@ -1,0 +1,120 @@
+"""Samples that are tensors, arrays or Pillow images."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from gapsight.core.errors import InputError, at_field
+from gapsight.core.hashing import digest
+from gapsight.core.sample import Label, Sample, Unreadable
+from gapsight.data.arrays import image_block, mask_planes, single_image
+from gapsight.data.base import Data
+from gapsight.data.images import read_image
+from gapsight.data.labels import distinct, given_labels
+from gapsight.data.masks import with_masks
+from gapsight.data.options import Options
+from gapsight.data.reduction import Array, reduced_size
+from gapsight.data.values import flatness_notes, levels_of, require_known_range, to_unit_range
+
+
+class MemoryData(Data):
+    """One array of images, or a list of them in mixed sizes. Rows are converted when read."""
+
+    def __init__(
+        self, images: Any, masks: Mapping[str, Any], labels: Any, options: Options
+    ) -> None:
+        self._options = options
+        with at_field("images"):
+            self._images = _checked(images, options)
+        count = len(self._images)
+        with at_field("labels"):
+            self._labels = [None] * count if labels is None else given_labels(labels, count)
+        self._masks = {}
+        for name, given in masks.items():
+            with at_field("masks", name):
+                self._masks[name] = mask_planes(given, count)
+        self._count = min(count, options.limit or count)
+        self.name = "images in memory"
+        self.mask_names = tuple(masks)
+        if len(getattr(images, "shape", ())) == 3 and count == 3:
+            self.notes = ("These are read as three grey images. Put one colour image in a list.",)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def distinct_labels(self) -> Sequence[Label]:
+        return distinct(self._labels[: self._count])
+
+    def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
+        side, images = input_side if self._options.reduce else None, self._images
+        found: list[Sample | Unreadable]
+        if rows and isinstance(images, np.ndarray) and not reduced_size(images.shape[1:3], side):
+            found = [*self._read_block(images, rows)]
+        else:
+            found = [self._read_one(row, side) for row in rows]
+        if not self._masks:
+            return found
+        return [
+            with_masks(one, self._masks_of(row)) if isinstance(one, Sample) else one
+            for row, one in zip(rows, found, strict=True)
+        ]
+
+    def fingerprint(self, rows: range) -> str | None:
+        hasher = hashlib.sha256()
+        for row in rows:
+            for values in (self._images[row], *self._masks_of(row).values()):
+                if isinstance(values, Image.Image):
+                    return None  # Its palette and tags count too, and may change unseen.
+                hasher.update(b"none" if values is None else _content(values))
+        labels = [(row, self._labels[row]) for row in rows]
+        settings = self._options.reduce, self._options.value_range, self.mask_names
+        return digest(hasher.hexdigest(), labels, settings)
+
+    def _read_block(self, block: Array, rows: range) -> list[Sample]:
+        values = block[np.arange(rows.start, rows.stop, rows.step)].transpose(0, 3, 1, 2)
+        images, levels = to_unit_range(values, self._options.value_range), levels_of(values)
+        samples = [
+            Sample(str(row), image, str(row), self._labels[row], levels=levels)
+            for row, image in zip(rows, images.unbind(), strict=True)
+        ]
+        for place, note in flatness_notes(images, values).items():
+            samples[place] = replace(samples[place], notes=(note,))
+        return samples
+
+    def _read_one(self, row: int, input_side: int | None) -> Sample | Unreadable:
+        try:
+            sample = read_image(self._images[row], str(row), input_side, self._options.value_range)
+        except InputError as error:
+            return Unreadable(str(row), str(error))
+        return replace(sample, label=self._labels[row])
+
+    def _masks_of(self, row: int) -> dict[str, Array | Image.Image | None]:
+        return {name: masks[row] for name, masks in self._masks.items()}
+
+
+def _checked(images: Any, options: Options) -> Array | list[Array | Image.Image]:
+    if isinstance(images, Image.Image):
+        return [images]
+    if not isinstance(images, list | tuple):
+        block = image_block(images)
+        require_known_range(block[: options.limit], options.value_range)
+        return block
+    if not images:
+        raise InputError("The list is empty. Give at least one image.")
+    singles = []
+    for row, given in enumerate(images):
+        try:
+            singles.append(single_image(given))
+            if isinstance(singles[-1], np.ndarray):
+                require_known_range(singles[-1], options.value_range)
+        except InputError as error:
+            raise InputError(f"Image {row}: {error}", (row,)) from None
+    return singles
+
+
+def _content(values: Array) -> bytes:
+    return f"{values.shape}{values.dtype.str}".encode() + values.tobytes()

@@ -1,0 +1,115 @@
+"""Say which samples to test: in a suite file, or from Python."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+)
+
+from gapsight.core.errors import InputError
+from gapsight.core.fields import SuitePath, resolve_path
+from gapsight.core.mistakes import describe
+from gapsight.data.base import Data
+from gapsight.data.files import FileData
+from gapsight.data.memory import MemoryData
+from gapsight.data.options import Options
+from gapsight.data.values import ValueRange
+
+
+class DataSpec(Options):
+    """The `data:` mapping of a suite file."""
+
+    images: SuitePath
+    """A folder, a file or a glob."""
+    masks: dict[str, SuitePath] = Field(default_factory=dict)
+    """For each name, a folder whose files match the images by relative path, less suffix."""
+    labels: SuitePath | None = None
+    """Without it, sub-folder names are the labels."""
+
+    def load(self) -> Data:
+        """List the files. No image is decoded yet."""
+        return FileData(self.images, self.masks, self.labels, self)
+
+
+def load_data(
+    images: Any,
+    *,
+    masks: Mapping[str, Any] | None = None,
+    labels: Any = None,
+    limit: int | None = None,
+    reduce: bool = True,
+    value_range: ValueRange | None = None,
+) -> Data:
+    """The samples of a folder, file or glob, a tensor or array, or a list of single images.
+
+    `masks` maps each name to a folder, or for images in memory to one mask for each image.
+    `limit` takes the first samples only. `reduce` allows work on a smaller copy of a photo that
+    the model would shrink anyway. `value_range` gives the stored values of black and white.
+    """
+    if isinstance(images, Data | DataSpec):
+        if masks or labels is not None or limit or value_range or not reduce:
+            raise InputError(
+                "This data is loaded already. Give the options where you first load it."
+            )
+        return resolve_data(images)
+    try:
+        options = Options(limit=limit, reduce=reduce, value_range=value_range)
+    except ValidationError as error:
+        field, message = describe(error)[0]
+        raise InputError(f"{field[0]}: {message}", field) from None
+    masks = {} if masks is None else masks
+    if not isinstance(masks, Mapping):
+        raise InputError("Give each mask a name, as in masks={'paint': ...}.", ("masks",))
+    in_files = isinstance(images, str | PathLike)
+    for name, source in masks.items():
+        if isinstance(source, str | PathLike) != in_files:
+            remedy = "a folder, as the images are" if in_files else "arrays, as the images are"
+            raise InputError(f"Give the mask '{name}' as {remedy}.", ("masks", name))
+    if not in_files:
+        return MemoryData(images, masks, labels, options)
+    return FileData(_path(images), {k: _path(v) for k, v in masks.items()}, labels, options)
+
+
+def resolve_data(data: DataSpec | Data) -> Data:
+    """The samples that a `DataField` stands for."""
+    return data if isinstance(data, Data) else data.load()
+
+
+def _path(given: str | PathLike[str]) -> Path:
+    return resolve_path(given if isinstance(given, str) else Path(given), Path.cwd())
+
+
+def _parse(given: Any, info: ValidationInfo) -> DataSpec | Data:
+    if isinstance(given, Data | DataSpec):
+        return given
+    if isinstance(given, str | PathLike) or type(given) is int:
+        given = {"images": given}
+    if not isinstance(given, Mapping):
+        raise InputError(
+            "Write a folder here, or a mapping such as {images: photos}."
+            if info.context
+            else "Give a folder, a mapping such as {'images': 'photos'}, or load_data(...)."
+        )
+    return DataSpec.model_validate(given, context=info.context)
+
+
+def _dump(data: DataSpec | Data, info: SerializationInfo) -> Any:
+    if isinstance(data, Data):
+        return data.name
+    return data.model_dump(mode=info.mode, exclude_defaults=info.exclude_defaults)
+
+
+DataField = Annotated[
+    DataSpec | Data,
+    PlainValidator(_parse, json_schema_input_type=DataSpec | str),
+    PlainSerializer(_dump),
+]
+"""A field that takes a `DataSpec`, its mapping, a path alone, or loaded `Data`."""
