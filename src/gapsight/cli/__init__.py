@@ -1,0 +1,47 @@
+"""The `gapsight` command. It imports no torch until a command needs it.
+
+A command is a module with one function, listed in `_COMMANDS`, that returns its exit status.
+"""
+
+from typing import Annotated
+
+import typer
+
+from gapsight.cli.demo import demo
+from gapsight.cli.exits import with_exit_status
+from gapsight.cli.run import run
+from gapsight.core.version import __version__
+
+_COMMANDS = [
+    demo,
+    run,
+]
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in _COMMANDS:
+    app.command()(with_exit_status(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gapsight {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _gapsight(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Unit tests for vision models. Start with `gapsight demo`."""
+
+
+def main() -> None:
+    app(prog_name="gapsight")

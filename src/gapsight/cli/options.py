@@ -1,0 +1,16 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder for the report, the results and the images.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Reuse no work from an earlier run.")]
+BatchSize = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Images per pass through the model.", show_default=False),
+]
+Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:1 or mps.")]

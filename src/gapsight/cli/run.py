@@ -1,0 +1,31 @@
+"""`gapsight run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gapsight.cli.options import BatchSize, Device, Fresh, Out
+
+
+def run(
+    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    out: Out = Path("gapsight-out"),
+    fresh: Fresh = False,
+    batch_size: BatchSize = None,
+    device: Device = "auto",
+) -> int:
+    """Run the checks of a suite, and write a report.
+
+    Exit status: 1 if a check failed; else 3 if one was inconclusive; else 0. 2: input refused.
+    """
+    from gapsight.report.progress import progress_bars
+    from gapsight.report.terminal import print_summary
+    from gapsight.workflows.run import run as run_suite
+
+    with progress_bars() as progress:
+        results = run_suite(
+            suite, out, fresh=fresh, batch_size=batch_size, device=device, progress=progress
+        )
+    print_summary(results)
+    return results.exit_status

@@ -1,0 +1,44 @@
+"""Words and numbers that the page and the terminal share."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+# Control codes, direction overrides, and the stand-ins for undecodable bytes in file names.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """`text` with whatever could steer a terminal or reorder a line spelt out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to none or to all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return f"{minutes // 60} h {minutes % 60} min"
+
+
+def headline(statuses: Sequence[str]) -> str:
+    """The whole run in a few words: `4 checks: 1 failed, 3 passed`."""
+    found = Counter(statuses)
+    parts = [
+        f"{found[status]} {status}"
+        for status in ("failed", "inconclusive", "passed", "measured")
+        if found[status]
+    ]
+    return f"{counted(len(statuses), 'check')}: {', '.join(parts)}"
