@@ -1,6 +1,6 @@
 """The base of everything that a suite file can state. The Python objects are the schema."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
 
@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
+    ModelWrapValidatorHandler,
     SerializationInfo,
     ValidationError,
     ValidationInfo,
@@ -17,6 +18,7 @@ from pydantic import (
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, core_schema
 
 from gapsight.core.errors import FieldPath, InputError, suggest
+from gapsight.core.mistakes import describe
 from gapsight.core.user_code import load_attribute, reference_to
 
 
@@ -27,13 +29,23 @@ def base_folder(info: ValidationInfo) -> Path:
 
 def refuse_field(field: FieldPath, message: str, value: object = None) -> NoReturn:
     """Fail a model's validation at one of its fields, so that the message gets that line."""
-    problem = PydanticCustomError("refused", "{message}", {"message": message})
-    raise ValidationError.from_exception_data(
-        "gapsight", [InitErrorDetails(type=problem, loc=field, input=value)]
-    )
+    _refuse([(field, message)], value)
 
 
-def _spelling(word: object) -> str:
+def _refuse(mistakes: Iterable[tuple[FieldPath, str]], value: object) -> NoReturn:
+    details = [
+        InitErrorDetails(
+            type=PydanticCustomError("refused", "{message}", {"message": message}),
+            loc=field,
+            input=value,
+        )
+        for field, message in mistakes
+    ]
+    raise ValidationError.from_exception_data("gapsight", details)
+
+
+def spelling(word: object) -> str:
+    """The name of a field or kind, whatever its letter case and word separators."""
     return str(word).strip().lower().replace("-", "_").replace(" ", "_")
 
 
@@ -48,21 +60,32 @@ class Spec(BaseModel):
         protected_namespaces=(),
     )
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _match_fields(cls, given: Any) -> Any:
+    def _match_fields(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(given, Mapping):
-            return given
-        matched = {}
+            return validate(given)
+        matched: dict[str, Any] = {}
+        mistakes: list[tuple[FieldPath, str]] = []
         for key, value in given.items():
-            name = key if key in cls.model_fields else _spelling(key)
+            name = key if key in cls.model_fields else spelling(key)
             if name not in cls.model_fields:
                 hint = suggest(key, (field for field in cls.model_fields if field != "kind"))
-                refuse_field((str(key),), f"There is no field '{key}' here. {hint}", value)
-            if name in matched:
-                refuse_field((str(key),), f"'{name}' is given twice. Remove one.", value)
-            matched[name] = value
-        return matched
+                if ":" in name and value is None:
+                    hint = "Put a space after the colon."
+                mistakes.append(((str(key),), f"There is no field '{key}' here. {hint}"))
+            elif name in matched:
+                mistakes.append(((str(key),), f"'{name}' is given twice. Remove one."))
+            else:
+                matched[name] = value
+        if not mistakes:
+            return validate(matched)
+        try:
+            validate(matched)
+        except ValidationError as error:
+            # A field that is missing is most likely the misspelt one, so it is not listed again.
+            mistakes += [one for one in describe(error) if one[0] and one[0][0] in matched]
+        _refuse(mistakes, given)
 
 
 class Kind(Spec):
@@ -102,7 +125,7 @@ class Kind(Spec):
         family, given = cls.__name__.lower(), cls.expand(given)
         if not isinstance(given, Mapping):
             raise InputError(f"Write the {family} as a name, or as a mapping with a 'kind'.")
-        key = next((key for key in given if _spelling(key) == "kind"), None)
+        key = next((key for key in given if spelling(key) == "kind"), None)
         if key is None:
             raise InputError(f"This {family} needs a 'kind': one of {', '.join(cls.members)}.")
         name, fields = str(given[key]), {k: v for k, v in given.items() if k != key}
@@ -112,7 +135,7 @@ class Kind(Spec):
                 return member
             if not (isinstance(member, type) and issubclass(member, cls)):
                 refuse_field((key,), f"'{name}' must be a subclass of {cls.__name__}.", name)
-        elif (member := cls.members.get(_spelling(name))) is None:
+        elif (member := cls.members.get(spelling(name))) is None:
             refuse_field((key,), f"There is no {family} '{name}'. {suggest(name, cls.members)}")
         parsed: Self = member.model_validate(fields, context=context)
         return parsed

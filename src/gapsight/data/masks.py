@@ -47,7 +47,7 @@ def read_mask(source: MaskSource, full_size: Size, size: Size) -> Tensor:
     if weights.shape != full_size:
         turned = weights.shape == full_size[::-1]
         raise InputError(
-            f"It has {in_words(weights.shape)} pixels, and the upright image {in_words(full_size)}. "
+            f"It has {in_words(weights.shape)} pixels, and its image {in_words(full_size)}. "
             + ("Draw it on the upright image." if turned else "Save it at the image's size.")
         )
     plane = (

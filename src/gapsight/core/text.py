@@ -1,0 +1,49 @@
+"""Read a text file, whichever editor or system saved it."""
+
+import codecs
+from pathlib import Path
+
+from gapsight.core.errors import InputError
+
+_MARKS = (  # The mark of UTF-32 begins like that of UTF-16.
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+def read_text(path: str | Path, most_bytes: int | None = None) -> str:
+    """The text of a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with "\\n" for every line end."""
+    try:
+        with Path(path).open("rb") as stream:
+            raw = stream.read(-1 if most_bytes is None else most_bytes + 1)
+    except FileNotFoundError:
+        raise InputError(f"The file {path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Name a text file.") from None
+    if most_bytes is not None and len(raw) > most_bytes:
+        raise InputError(
+            f"{path} is over the limit of {most_bytes / 10**6:g} MB. Check that it is the right "
+            "file, or split it."
+        )
+    try:
+        text = _decode(raw).lstrip("\ufeff").rstrip("\x1a")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not a text file, or is damaged. Save it as UTF-8 text.")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(raw: bytes) -> str:
+    for marks, encoding in _MARKS:
+        if raw.startswith(marks):
+            return raw.decode(encoding)
+    if b"\0" in raw:
+        # In UTF-16, the high byte of every ASCII character is zero.
+        even, odd = raw[::2].count(0), raw[1::2].count(0)
+        if max(even, odd) > 4 * min(even, odd) and max(even, odd) > len(raw) / 50:
+            return raw.decode("utf-16-be" if even > odd else "utf-16-le")
+    try:
+        return raw.decode("utf-8")
+    except UnicodeDecodeError:
+        return raw.removeprefix(codecs.BOM_UTF8).decode("cp1252")
