@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from gapsight.cli.options import Out
+from gapsight.cli.run import run
 from gapsight.report.console import say
 
 
@@ -12,13 +13,11 @@ def demo(out: Out = Path("gapsight-demo")) -> int:
 
     It needs no file of yours. The first run downloads the model (47 MB).
     """
-    from gapsight.report.progress import progress_bars
-    from gapsight.report.terminal import print_summary
-    from gapsight.workflows.demo import SUITE_FILE, run_demo
+    from gapsight.workflows.demo import SUITE_FILE, lay_out
 
-    with progress_bars() as progress:
-        results = run_demo(out, progress)
-    print_summary(results)
+    if kept := lay_out(out):
+        say(f"{out / SUITE_FILE} differed from the demo's suite. It is kept as {kept}.")
+    run(out / SUITE_FILE, out)
     command = shlex.join(["gapsight", "run", str(out / SUITE_FILE)])
     say(f"\nNext, put your own model and photos into the demo's suite file, and run:\n  {command}")
     return 0

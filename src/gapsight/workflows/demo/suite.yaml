@@ -1,0 +1,59 @@
+# The demo's suite. Put in your own model, photos and statements, then:
+#
+#   gapsight run suite.yaml
+#
+# Paths are relative to this file.
+
+# Also torchvision:NAME, or your own network:
+#   model: {source: "nets.py:build", weights: net.safetensors, labels: [bolt, nut]}
+model: timm:resnet18.a1_in1k
+
+data:
+  # A sub-folder's name is the label of its photos: a class (espresso) or a group of classes (cat,
+  # vehicle). A photo without a label must keep the model's first answer.
+  # These three come with scikit-image: the cat by Stefan van der Walt and the coffee by Rachel
+  # Michetti (both CC0), the motorcycle from the Middlebury 2014 stereo data (Scharstein et al.).
+  images: photos
+  # A mask has its photo's path and size, and is white where the region is. Masks are optional.
+  # These are model-labelled, with Segment Anything.
+  masks:
+    colour: masks/colour      # the cat's eyes, the cup's glaze, the motorcycle's paint
+    subject: masks/subject    # the whole cat, cup and motorcycle
+
+seed: 0
+
+# Each check states what must not matter. gapsight searches for the worst image that the change
+# allows inside the region. It is a gap if the label is beaten, or its probability falls by more
+# than 0.5. To state something else: expect: {kind: stays_in, classes: [cup, espresso]}
+checks:
+  # One new colour that keeps shading and highlights.
+  - kind: invariance
+    name: colour
+    statement: The colour of eyes, glaze or paint does not change what a thing is.
+    region: colour
+    change: repaint
+    search: {kind: grid, steps: 48}     # steps: how many images to try for each photo
+
+  # A region is the part that changes, so this leaves the subject alone.
+  - kind: invariance
+    name: surroundings
+    statement: The colours of the surroundings do not matter.
+    region: {kind: outside, region: subject}
+    change: hue
+    search: {kind: grid, steps: 24}
+
+  # With no region, the whole photo changes.
+  - kind: invariance
+    name: tint
+    statement: A slight tint from the camera does not matter.
+    change: {kind: hue, degrees: 10}
+    search: {kind: grid, steps: 11}
+
+  # The test of Vietz et al. (2021): every pixel of the region is free, in the red channel alone.
+  # Nearly every model fails a search this free. It shows fragility more than reliance on colour.
+  - kind: invariance
+    name: pattern
+    statement: No red pattern on a thing makes it a street sign.
+    region: subject
+    change: {kind: pixels, channels: r}     # epsilon: 8/255 would bound each pixel's change
+    search: {kind: gradient, steps: 20, target: street sign, until: 0.99}
