@@ -103,10 +103,11 @@ class Kind(Spec):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if Kind in cls.__bases__:
             cls.members = {}
-        elif name := cls.model_fields["kind"].default:
-            # A user's class never displaces a built-in kind, whatever it inherits.
-            if name not in cls.members or not cls.members[name].is_built_in():
-                cls.members[name] = cls
+            return
+        name = cls.model_fields["kind"].default
+        # A user's class never displaces a built-in kind, whatever it inherits.
+        if name and (name not in cls.members or not cls.members[name].is_built_in()):
+            cls.members[name] = cls
 
     @classmethod
     def is_built_in(cls) -> bool:

@@ -89,7 +89,10 @@ def _weights(values: Array) -> Array:
         raise InputError("Some of its values are negative. Use 0 outside and 1 inside.")
     if high <= 1:
         return values if values.dtype.kind == "f" else values != 0
-    if high not in (255, 65535) and _few_values(values):
+    # Beside small class numbers, 255 marks an outline. Beside others, it is the top of a soft edge.
+    if _few_values(values) and (
+        high not in (255, 65535) or not ((values > _MOST_CLASSES) & (values < high)).any()
+    ):
         return _above_background(values)
     if high <= 255:
         return values.astype(np.uint8, copy=False)

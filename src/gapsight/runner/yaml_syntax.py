@@ -9,7 +9,7 @@ import yaml
 from gapsight.core.errors import InputError
 
 _WIDE_SPACE = "\u2000-\u200a\u202f\u3000"
-_QUOTED_WITH_BACKSLASH = re.compile(r'"([^"\n\\]*\\[^"\n]*)"(?=[ ]*(?:[\n\0,:\]}]|#))')
+_QUOTED_WITH_BACKSLASH = re.compile(r'"([^"\n\\]*\\[^"\n]*)"(?= *[\n\0,\]}#])')
 _HARMLESS_ESCAPE = re.compile(r"\\(?:[\\/]|x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U000[0-9A-Fa-f]{5})")
 _SURELY_A_PATH = re.compile(r"^(?:[A-Za-z]:|\.\.?|~)\\|^\S*$|\\[^nt ]|\\$")
 
@@ -18,7 +18,7 @@ _ADVICE = {  # By a phrase in PyYAML's own message.
         "A colon cannot stand here. Indent the line like the other fields of its group, put a "
         "space after each field's colon, and put text that holds ': ' in quotes."
     ),
-    "could not find expected ':'": "Write this line as 'field: value', with a space after the colon.",
+    "could not find expected ':'": "Write this line as 'field: value', and mind the space.",
     "quoted scalar": "The quote that opens here is never closed, or its text holds a backslash. "
     "Close it, and prefer single quotes.",
     "flow mapping": "The '{' that opens here lacks its '}', or a comma between two fields.",
@@ -74,7 +74,7 @@ def tidy(text: str) -> str:
 
 def events(text: str) -> Iterator[Any]:
     """The parser's events. Nothing is built from them here, so no tag can run code."""
-    parser = None
+    parser: Any = None
     try:
         parser = _Parser(text)
         while parser.check_event():
