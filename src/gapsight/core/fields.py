@@ -19,9 +19,16 @@ class CodeReference(str):
 
 def resolve_path(given: str | Path, base: Path) -> Path:
     """A path as the user typed it, on any system, made absolute."""
-    if isinstance(given, str) and not (base / given).exists():
-        given = given.strip().replace("\\", "/")
-    return (base / Path(given).expanduser()).absolute()
+    if not str(given).strip() or "\0" in str(given):
+        raise InputError("Write a path here.")
+    try:
+        if isinstance(given, str) and not (base / given).exists():
+            given = given.strip().replace("\\", "/")
+        return (base / Path(given).expanduser()).absolute()
+    except OSError as error:
+        raise InputError(f"This path cannot be used ({error.strerror}). Check it.") from None
+    except RuntimeError:  # No user has the name after the "~", so it is an ordinary folder.
+        return (base / given).absolute()
 
 
 def _path(given: Any, info: ValidationInfo) -> Path:
@@ -74,7 +81,9 @@ def _class_name(given: Any) -> Any:
 SuitePath = Annotated[Path, BeforeValidator(_path)]
 """A path, relative to the suite file."""
 
-Code = Annotated[Any, PlainValidator(_code, json_schema_input_type=str), PlainSerializer(_code_name)]
+Code = Annotated[
+    Any, PlainValidator(_code, json_schema_input_type=str), PlainSerializer(_code_name)
+]
 """A live callable, or a `CodeReference` to one."""
 
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]

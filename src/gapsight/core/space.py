@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -50,6 +51,13 @@ class Range:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def count(self) -> int | None:
+        """How many values a search can give each number, unless they are endless."""
+        if isinstance(self.low, Tensor) or isinstance(self.high, Tensor):
+            return None
+        return int(self.high - self.low) + 1 if self.whole or self.low == self.high else None
+
 
 @dataclass(frozen=True)
 class Bounds:
@@ -71,6 +79,10 @@ class Bounds:
             for name, tensor in joined.items():
                 tensor[list(part_rows), : part.lower.shape[1]] = getattr(part, name)
         return cls(**joined)
+
+    @cached_property
+    def free(self) -> Tensor:
+        return self.lower < self.upper
 
     def clamp(self, rows: Tensor, points: Tensor) -> Tensor:
         return points.clamp(self.lower[rows], self.upper[rows])
@@ -97,7 +109,7 @@ class Space:
     @property
     def free_size(self) -> int:
         """How many numbers a search has to choose."""
-        return sum(one.size for one in self.ranges.values() if not _is_fixed(one))
+        return sum(one.size for one in self.ranges.values() if one.count != 1)
 
     def slices(self) -> dict[str, slice]:
         """Where each range lies in a point."""
@@ -121,17 +133,13 @@ class Space:
         return params
 
 
-def _is_fixed(one: Range) -> bool:
-    return not isinstance(one.low, Tensor) and not isinstance(one.high, Tensor) and one.low == one.high
-
-
 def _columns(one: Range, count: int, device: torch.device) -> tuple[Tensor, ...]:
     def flat(value: float | Tensor) -> Tensor:
         tensor = torch.as_tensor(value, dtype=torch.float32, device=device)
         return tensor.expand(count, *one.shape).reshape(count, one.size)
 
     low, high = flat(one.low), flat(one.high)
-    if one.whole and not _is_fixed(one):
+    if one.whole and one.count != 1:
         # Every whole number gets an equally wide cell, so that the ends are drawn as often.
         low, high = low - _HALF_CELL, high + _HALF_CELL
     stride = (high - low) / 8 if one.stride is None else flat(one.stride)

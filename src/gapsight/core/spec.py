@@ -1,5 +1,6 @@
 """The base of everything that a suite file can state. The Python objects are the schema."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
@@ -46,7 +47,8 @@ def _refuse(mistakes: Iterable[tuple[FieldPath, str]], value: object) -> NoRetur
 
 def spelling(word: object) -> str:
     """The name of a field or kind, whatever its letter case and word separators."""
-    return str(word).strip().lower().replace("-", "_").replace(" ", "_")
+    plain = unicodedata.normalize("NFKC", str(word))
+    return plain.strip().lower().replace("-", "_").replace(" ", "_")
 
 
 class Spec(BaseModel):

@@ -45,7 +45,9 @@ def load_attribute(reference: str, base: Path | None = None) -> Any:
     try:
         module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place, base)
     except Exception as error:
-        raise InputError(f"Importing {place} failed ({one_line(error)}). Fix that first.") from error
+        raise InputError(
+            f"Importing {place} failed ({one_line(error)}). Fix that first."
+        ) from error
     try:
         return reduce(getattr, attribute.split("."), module)
     except AttributeError:

@@ -1,0 +1,61 @@
+"""A new coat of paint that keeps shading and highlights."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from gapsight.changes.base import Change, Values
+from gapsight.changes.colour import colour_name, extremes, from_hsl, like, per_image
+from gapsight.core.fields import Share
+from gapsight.core.scene import Scene
+from gapsight.core.space import Params, Range, Space
+
+LIGHTNESS = 0.2, 0.7
+"""Darker or lighter paint hides the shading that shows an object's form."""
+
+_EDGE = 0.02
+# Dark paint shows mostly reflections; stretched to the full, they look like stains.
+_GREATEST_STRETCH = 1.5
+
+
+def paint(scene: Scene, hue: Tensor, saturation: Tensor, lightness: Tensor) -> Tensor:
+    """The images in a colour given per image or per pixel, as (N, 1, H, W) or broadcastable.
+
+    The region's mean tone becomes `lightness`. Black and white stay as they are, so highlights
+    lose their colour as they do on real gloss.
+    """
+    least, greatest = extremes(scene.images)
+    tone = ((least + greatest) / 2).clamp(_EDGE, 1 - _EDGE).logit()
+    area = scene.region.sum((1, 2, 3), keepdim=True).clamp(min=1e-6)
+    mean = (tone * scene.region).sum((1, 2, 3), keepdim=True) / area
+    slope = mean.sigmoid() * (1 - mean.sigmoid()) / (lightness * (1 - lightness))
+    contrast = (slope * _GREATEST_STRETCH).clamp(max=1)
+    shaded = torch.addcmul(lightness.logit(), tone - mean, contrast).sigmoid()
+    return like(from_hsl(hue, saturation, shaded), scene.images)
+
+
+class Repaint(Change):
+    """Paint the region in one new colour, no more vivid than `saturation`."""
+
+    kind: Literal["repaint"] = "repaint"
+    saturation: Share = 0.75
+
+    def space(self, scene: Scene) -> Space:
+        return Space.of(
+            hue=Range.manner(0, 360, circular=True),
+            saturation=Range.manner(0, self.saturation),
+            lightness=Range.manner(*LIGHTNESS),
+            coat=Range.presence(),
+        )
+
+    def render(self, scene: Scene, params: Params) -> Scene:
+        colour = (per_image(params[name]) for name in ("hue", "saturation", "lightness"))
+        return scene.with_images(
+            scene.images.lerp(paint(scene, *colour), per_image(params["coat"]))
+        )
+
+    def describe(self, values: Values) -> str:
+        name = colour_name(*(float(values[name]) for name in ("hue", "saturation", "lightness")))
+        coat = float(values["coat"])
+        return f"{name} paint" if coat > 0.995 else f"a {coat:.0%} coat of {name} paint"

@@ -1,0 +1,6 @@
+"""Checks: the questions that a suite asks of a model."""
+
+from gapsight.checks.base import Check
+from gapsight.checks.invariance.check import Invariance
+
+__all__ = ["Check", "Invariance"]

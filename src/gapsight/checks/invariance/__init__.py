@@ -1,0 +1,1 @@
+"""The invariance check: search, verify and weigh the evidence."""

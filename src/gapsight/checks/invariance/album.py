@@ -1,0 +1,38 @@
+"""The image files of a check's findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gapsight.data.png import read_png, write_png
+
+_STRIP_SIDE = 160
+
+
+@dataclass(frozen=True)
+class Album:
+    """Worst images go to `images/<check>/`, and all else to `details/<check>/<shelf>/`."""
+
+    folder: Path
+    check: str
+
+    def save(self, shelf: str | None, stem: str, image: Tensor, levels: int = 255) -> str:
+        """Write a (C, H, W) image, and give its path relative to the run's folder."""
+        place = f"details/{self.check}/{shelf}" if shelf else f"images/{self.check}"
+        path = f"{place}/{stem}.png"
+        write_png(self.folder / path, image.detach().cpu(), levels)
+        return path
+
+    def save_strip(self, stem: str, images: Sequence[Tensor]) -> str:
+        batch = torch.stack([image.cpu() for image in images])
+        if (shrink := _STRIP_SIDE / max(batch.shape[2:])) < 1:
+            size = [max(1, round(side * shrink)) for side in batch.shape[2:]]
+            batch = F.interpolate(batch, size, mode="bilinear", antialias=True)
+        return self.save("steps", stem, torch.cat(list(batch), dim=2))
+
+    def read(self, path: str) -> Tensor:
+        return read_png(self.folder / path)

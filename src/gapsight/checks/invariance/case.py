@@ -1,0 +1,46 @@
+"""One claim about one sample: the thing that a search works on."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gapsight.core.claim import Claim
+from gapsight.core.sample import Sample
+from gapsight.models import Model
+
+
+@dataclass(frozen=True)
+class Case:
+    sample: Sample
+    region: Tensor | None
+    """(H, W), or None for the whole image."""
+    claim: Claim
+    seed: int
+    stem: str
+    """Names its files."""
+
+    @property
+    def shape(self) -> Hashable:
+        """Cases of equal shape can share a scene."""
+        return self.sample.image.shape, self.sample.levels, self.region is None
+
+
+def group_by(keys: Iterable[Hashable]) -> list[list[int]]:
+    """The positions of equal keys."""
+    groups = defaultdict(list)
+    for position, key in enumerate(keys):
+        groups[key].append(position)
+    return list(groups.values())
+
+
+def motion_in_input(model: Model, size: tuple[int, int], motion: Tensor | None) -> Tensor | None:
+    """Restate a motion of an image's pixels as one across the model's input, from 0 to 1."""
+    if motion is None:
+        return None
+    left, top, right, bottom = model.preprocessing.frame(size)
+    to_pixels = motion.new_tensor([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
+    moved: Tensor = torch.linalg.inv(to_pixels) @ motion.detach() @ to_pixels
+    return moved

@@ -1,0 +1,99 @@
+"""The only road to a verdict: finished images, through the model's real preprocessing."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gapsight.checks.invariance.case import Case, group_by, motion_in_input
+from gapsight.checks.invariance.results import Outcome
+from gapsight.core.claim import Assessment
+from gapsight.expectations import Expectation
+from gapsight.models import Model
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A finished (C, H, W) image of a case, and the (3, 3) motion that led to it, if any."""
+
+    case: Case
+    image: Tensor
+    motion: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Model
+    expect: Expectation
+    batch_size: int
+
+    def outputs(self, images: Sequence[Tensor], levels: Sequence[int]) -> list[Tensor]:
+        """The model's output for each image, whatever their sizes."""
+        inputs: dict[int, Tensor] = {}
+        for alike in group_by(zip((image.shape for image in images), levels, strict=True)):
+            batch = torch.stack([images[k] for k in alike]).to(self.model.device)
+            ready = self.model.preprocessing.exactly(batch, levels[alike[0]])
+            inputs.update(zip(alike, ready, strict=True))
+        found: dict[int, Tensor] = {}
+        for batch_rows in self._batches([inputs[k] for k in range(len(images))]):
+            with torch.no_grad():
+                outputs = self.model.forward(torch.stack([inputs[k] for k in batch_rows]))
+            found.update(zip(batch_rows, outputs, strict=True))
+        return [found[k] for k in range(len(images))]
+
+    def assess(
+        self, pictures: Sequence[Picture], outputs: Sequence[Tensor] | None = None
+    ) -> Assessment:
+        """Each picture against its case's claim."""
+        outputs = self._outputs_of(pictures) if outputs is None else outputs
+        parts, order = [], []
+        for rows in self._batches(outputs):
+            claims = [pictures[k].case.claim for k in rows]
+            motion = self._motion([pictures[k] for k in rows])
+            parts.append(
+                self.expect.assess(torch.stack([outputs[k] for k in rows]), claims, motion)
+            )
+            order += rows
+        return Assessment.join(parts, torch.tensor(order).argsort())
+
+    def outcomes(
+        self, pictures: Sequence[Picture], outputs: Sequence[Tensor] | None = None
+    ) -> list[Outcome | None]:
+        """As `assess`, with the answers in words. None stands for an output that is not finite."""
+        if not pictures:
+            return []
+        outputs = self._outputs_of(pictures) if outputs is None else outputs
+        assessed = self.assess(pictures, outputs)
+        aimed = assessed.target_score
+        targets = [None] * len(pictures) if aimed is None else aimed.tolist()
+        columns = pictures, outputs, assessed.score.tolist(), assessed.margin.tolist(), targets
+        return [
+            Outcome(
+                answer=self.expect.answer(
+                    self.model, picture.case.sample, output, picture.case.claim
+                ),
+                score=score,
+                margin=margin,
+                target_score=target,
+            )
+            if math.isfinite(margin) and math.isfinite(score)
+            else None
+            for picture, output, score, margin, target in zip(*columns, strict=True)
+        ]
+
+    def _outputs_of(self, pictures: Sequence[Picture]) -> list[Tensor]:
+        return self.outputs([p.image for p in pictures], [p.case.sample.levels for p in pictures])
+
+    def _batches(self, tensors: Sequence[Tensor]) -> Iterator[list[int]]:
+        for alike in group_by(tensor.shape for tensor in tensors):
+            for first in range(0, len(alike), self.batch_size):
+                yield alike[first : first + self.batch_size]
+
+    def _motion(self, pictures: Sequence[Picture]) -> Tensor | None:
+        if not self.expect.spatial or all(picture.motion is None for picture in pictures):
+            return None
+        still = torch.eye(3)
+        motions = [motion_in_input(self.model, p.case.sample.size, p.motion) for p in pictures]
+        return torch.stack([still if m is None else m.cpu() for m in motions]).to(self.model.device)

@@ -1,0 +1,113 @@
+"""Before any search: which samples can prove something, and why the others cannot."""
+
+import math
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from gapsight.checks.invariance.case import Case
+from gapsight.checks.invariance.judging import Judge, Picture
+from gapsight.checks.invariance.results import Outcome, Verdict
+from gapsight.core.claim import Claim
+from gapsight.core.errors import InputError
+from gapsight.core.rounding import round_to_levels
+from gapsight.core.sample import Box, Sample
+from gapsight.core.streams import derive_seed
+from gapsight.expectations.base import Baseline, NothingToFollow
+from gapsight.regions.base import MissingRegion, Region
+
+NOT_FINITE = "The model's output is not finite (NaN or infinite)"
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A case that is ready for a search, unless it has a verdict already."""
+
+    sample: Sample
+    region: Tensor | None = None
+    visible: float | None = None
+    case: Case | None = None
+    before: Outcome | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+
+    def settled(self, verdict: Verdict, reason: str) -> "Screened":
+        return replace(self, verdict=verdict, reason=reason)
+
+
+def screen(
+    samples: list[Sample], region: Region | None, judge: Judge, target: int | None, seed: int
+) -> list[Screened]:
+    """One entry per finding to come, in the samples' order."""
+    samples = [replace(s, image=round_to_levels(s.image, s.levels)) for s in samples]
+    outputs = judge.outputs([s.image for s in samples], [s.levels for s in samples])
+    entries = [
+        (entry, output)
+        for sample, output in zip(samples, outputs, strict=True)
+        for entry in _claim(_locate(sample, region, judge), output, judge, target, seed)
+    ]
+    claimed = [(Picture(e.case, e.sample.image), output) for e, output in entries if e.case]
+    befores = iter(judge.outcomes([p for p, _ in claimed], [output for _, output in claimed]))
+    return [_weigh(entry, next(befores)) if entry.case else entry for entry, _ in entries]
+
+
+def visible_share(region: Tensor, frame: Box) -> float:
+    """The share of a region that lies in the model's frame."""
+    left, top = (max(0, math.floor(edge)) for edge in frame[:2])
+    return float(region[top : math.ceil(frame[3]), left : math.ceil(frame[2])].sum() / region.sum())
+
+
+def _locate(sample: Sample, region: Region | None, judge: Judge) -> Screened:
+    if region is None:
+        return Screened(sample)
+    try:
+        mask = region.mask(sample)
+    except MissingRegion as missing:
+        return Screened(sample).settled("inconclusive", " ".join([str(missing), *sample.notes]))
+    if not mask.any():
+        return Screened(sample).settled("inconclusive", "The region is empty.")
+    entry = Screened(
+        sample, mask, visible_share(mask, judge.model.preprocessing.frame(sample.size))
+    )
+    if entry.visible == 0:
+        return entry.settled("inconclusive", "The model's crop hides all of the region.")
+    return entry
+
+
+def _claim(
+    entry: Screened, output: Tensor, judge: Judge, target: int | None, seed: int
+) -> list[Screened]:
+    if entry.verdict:
+        return [entry]
+    if output.isnan().any():
+        return [entry.settled("inconclusive", f"{NOT_FINITE} on the unchanged image.")]
+    try:
+        claims = judge.expect.claims(judge.model, Baseline(entry.sample, entry.region, output))
+    except NothingToFollow as nothing:
+        return [entry.settled("already_wrong", str(nothing))]
+    except InputError as error:  # Labels that could not be checked up front.
+        return [entry.settled("inconclusive", str(error))]
+    return [
+        replace(entry, case=_case(entry, replace(claim, target=target), number, seed))
+        for number, claim in enumerate(claims)
+    ]
+
+
+def _case(entry: Screened, claim: Claim, number: int, seed: int) -> Case:
+    sample = entry.sample
+    stem = sample.stem if claim.object is None else f"{sample.stem}.{number + 1}"
+    return Case(sample, entry.region, claim, derive_seed(seed, sample.id, claim.object), stem)
+
+
+def _weigh(entry: Screened, before: Outcome | None) -> Screened:
+    assert entry.case is not None
+    claim = entry.case.claim
+    if before is None:
+        return entry.settled("inconclusive", f"{NOT_FINITE} on the unchanged image.")
+    entry = replace(entry, before=before)
+    if before.margin < 0:
+        reason = f"Expected: {claim.text}. The unchanged image already gives {before.answer.text}."
+        return entry.settled("already_wrong", reason)
+    if claim.target is not None and claim.classes is not None and claim.classes[claim.target]:
+        return entry.settled("inconclusive", "The search's target is an expected class here.")
+    return entry

@@ -1,0 +1,84 @@
+"""From a search's points to assessed outputs, for cases of mixed sizes in one batch."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from gapsight.changes import Change
+from gapsight.checks.invariance.case import Case, group_by, motion_in_input
+from gapsight.core.claim import Assessment, Claim
+from gapsight.core.scene import Scene
+from gapsight.core.space import Bounds, Space
+from gapsight.expectations import Expectation
+from gapsight.models import Model
+
+
+class ChangeTrial:
+    """Each size is rendered on its own. They meet again after the model's resize."""
+
+    def __init__(
+        self,
+        model: Model,
+        change: Change,
+        expect: Expectation,
+        cases: Sequence[Case],
+        batch_size: int,
+        disturb: Callable[[Scene, list[int]], Scene] | None = None,
+    ) -> None:
+        self.model, self.change, self.expect, self.cases = model, change, expect, cases
+        self.batch_size = batch_size
+        self.claims: Sequence[Claim] = [case.claim for case in cases]
+        self.seeds: Sequence[int] = [case.seed for case in cases]
+        self.altered = [False] * len(cases)
+        """Whether any image that was tried differed from the original."""
+        self._disturb = disturb
+
+        groups = group_by(case.shape for case in cases)
+        self._scenes = [_scene([cases[row] for row in rows], model.device) for rows in groups]
+        self._home = {row: (g, k) for g, rows in enumerate(groups) for k, row in enumerate(rows)}
+        spaces = [change.space(scene) for scene in self._scenes]
+        self.spaces: Sequence[Space] = [spaces[self._home[row][0]] for row in range(len(cases))]
+        parts = [s.bounds(len(rows), model.device) for s, rows in zip(spaces, groups, strict=True)]
+        self.bounds = Bounds.gather(parts, groups)
+
+    def render(self, rows: Sequence[int], points: Tensor) -> list[tuple[list[int], Scene]]:
+        """The changed scenes, each with the positions in `rows` that it holds."""
+        groups = group_by(self._home[row][0] for row in rows)
+        order = [position for positions in groups for position in positions]
+        in_order = points if order == list(range(len(rows))) else points[order]
+        rendered = []
+        for positions, own in zip(groups, in_order.split([*map(len, groups)]), strict=True):
+            members = [rows[position] for position in positions]
+            source = self._scenes[self._home[members[0]][0]]
+            scene = source.take([self._home[row][1] for row in members])
+            changed = self.change.apply(scene, self.spaces[members[0]].unpack(own))
+            if not all(self.altered[row] for row in members):
+                differs = (changed.images != scene.images).flatten(1).any(1).tolist()
+                for row, different in zip(members, differs, strict=True):
+                    self.altered[row] |= different
+            rendered.append((positions, changed))
+        return rendered
+
+    def __call__(self, rows: Tensor, points: Tensor) -> Assessment:
+        listed = rows.tolist()
+        scenes = self.render(listed, points)
+        if self._disturb:
+            scenes = [(at, self._disturb(scene, [listed[k] for k in at])) for at, scene in scenes]
+        inputs = [self.model.preprocessing(scene.images, scene.levels) for _, scene in scenes]
+        motions = [motion_in_input(self.model, scene.size, scene.motion) for _, scene in scenes]
+        parts, order = [], []
+        for alike in group_by(batch.shape[1:] for batch in inputs):
+            positions = [position for k in alike for position in scenes[k][0]]
+            batch = inputs[alike[0]] if len(alike) == 1 else torch.cat([inputs[k] for k in alike])
+            moved = [motion for k in alike if (motion := motions[k]) is not None]
+            claims = [self.claims[listed[position]] for position in positions]
+            outputs = self.model.forward(batch)
+            parts.append(self.expect.assess(outputs, claims, torch.cat(moved) if moved else None))
+            order += positions
+        return Assessment.join(parts, torch.tensor(order).argsort() if len(scenes) > 1 else None)
+
+
+def _scene(cases: Sequence[Case], device: torch.device) -> Scene:
+    regions = [case.region for case in cases if case.region is not None]
+    return Scene.of([c.sample for c in cases], [c.seed for c in cases], regions or None, device)

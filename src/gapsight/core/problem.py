@@ -1,0 +1,202 @@
+"""All that a search sees: a space, and a batched, counted way to evaluate points in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol
+
+import torch
+from torch import Tensor
+
+from gapsight.core.claim import Assessment, Claim
+from gapsight.core.space import Bounds, Space
+from gapsight.core.streams import stream
+from gapsight.core.trail import Stop, Trail, Try
+
+Until = Literal["broken"] | float | None
+
+Objective = Callable[[Tensor, Assessment], Tensor]
+"""Takes a batch's positions among the evaluated rows, and its assessment. Gives (M,) or (M, J)."""
+
+# A goal is passed by this much, so that rounding at another batch size cannot undo it.
+SLACK = 2e-4
+
+
+class Trial(Protocol):
+    """Turns points into assessed outputs. Each row is one sample, or one object in it."""
+
+    claims: Sequence[Claim]
+    seeds: Sequence[int]
+    spaces: Sequence[Space]
+    bounds: Bounds
+    batch_size: int
+
+    def __call__(self, rows: Tensor, points: Tensor) -> Assessment: ...
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: Tensor
+    """(M,), and infinite where the output was unusable."""
+    broken: Tensor
+    logits: Tensor | None
+    gradient: Tensor | None
+    """(M, D), or (M, J, D) for J objectives. Zero where it is not finite or not needed."""
+
+
+class Problem:
+    """Keeps each row's budget and worst point, and stops each row on its own.
+
+    `rows` are CPU index tensors and may repeat; `points` are (M, D) on the bounds' device.
+    """
+
+    def __init__(
+        self,
+        trial: Trial,
+        budget: int,
+        until: Until = None,
+        on_progress: Callable[[float], None] | None = None,
+    ) -> None:
+        self.spaces, self.bounds, self.claims = trial.spaces, trial.bounds, trial.claims
+        self.budget, self.until = budget, until
+        self.trails = [Trail() for _ in trial.claims]
+        self.keeps_worst = True
+        """A search that prefers some other point turns this off, and calls `keep`."""
+        self._trial, self._on_progress = trial, on_progress
+        self._latest: list[Try | None] = [None] * len(self.trails)
+
+    def __len__(self) -> int:
+        return len(self.trails)
+
+    @cached_property
+    def streams(self) -> list[torch.Generator]:
+        """Each row's own random stream."""
+        return [stream(seed, "search") for seed in self._trial.seeds]
+
+    def active(self, rows: Tensor | None = None) -> Tensor:
+        """The rows, of those given or of all, that have not stopped."""
+        among = range(len(self)) if rows is None else rows.tolist()
+        return torch.tensor([r for r in among if not self.trails[r].stopped], dtype=torch.long)
+
+    def remaining(self, row: int) -> int:
+        trail = self.trails[row]
+        return 0 if trail.stopped else self.budget - trail.queries
+
+    def stop(self, rows: Tensor, reason: Stop) -> None:
+        """End the search for those of `rows` that are still active."""
+        for row in self.active(rows).tolist():
+            self.trails[row].stopped = reason
+
+    def resume(self, reason: Stop, budget: int) -> None:
+        """Reopen the rows that stopped for `reason`, for another search to take over."""
+        self.budget = budget
+        for trail in self.trails:
+            if trail.stopped == reason and trail.queries < budget:
+                trail.stopped = None
+
+    def keep(self, rows: Tensor, points: Tensor) -> None:
+        """Make the points just evaluated for these distinct rows their results."""
+        for row, point in zip(rows.tolist(), points, strict=True):
+            if (tried := self._latest[row]) is not None:
+                self.trails[row].keep(tried, point.detach())
+
+    def draw(self, rows: Tensor) -> Tensor:
+        """A uniform point for each of `rows`, from that row's own stream."""
+        shares = torch.zeros(len(rows), self.bounds.lower.shape[1])
+        for share, row in zip(shares, rows.tolist(), strict=True):
+            share[: self.spaces[row].size].uniform_(generator=self.streams[row])
+        return self.bounds.at(rows, shares)
+
+    def start(
+        self, rows: Tensor, *, gradient: bool = False, objective: Objective | None = None
+    ) -> tuple[Tensor, Evaluation]:
+        """The points nearest to "no change", evaluated. An unchanged image costs no query."""
+        unchanged = self.bounds.unchanged[rows]
+        points = self.bounds.clamp(rows, unchanged)
+        counted = not torch.equal(points, unchanged)
+        return points, self._evaluate(rows, points, gradient, objective, counted=counted)
+
+    def evaluate(
+        self,
+        rows: Tensor,
+        points: Tensor,
+        *,
+        gradient: bool = False,
+        objective: Objective | None = None,
+    ) -> Evaluation:
+        """Try points that lie within the bounds. `objective` replaces the loss in the gradient."""
+        return self._evaluate(rows, points, gradient, objective, counted=True)
+
+    def _evaluate(
+        self,
+        rows: Tensor,
+        points: Tensor,
+        gradient: bool,
+        objective: Objective | None,
+        *,
+        counted: bool,
+    ) -> Evaluation:
+        parts, slopes = [], []
+        for positions in torch.arange(len(rows)).split(self._trial.batch_size):
+            place = slice(int(positions[0]), int(positions[-1]) + 1)
+            batch = points[place].detach().requires_grad_(gradient)
+            with torch.set_grad_enabled(gradient):
+                assessed = self._trial(rows[place], batch)
+                aim = objective(positions, assessed) if objective else assessed.loss
+            parts.append(assessed.detach())
+            if counted:
+                self._record(rows[place].tolist(), batch.detach(), parts[-1])
+            if gradient:
+                slopes.append(_slope(aim, batch, needed=len(self.active(rows[place])) > 0))
+        if self._on_progress:
+            spent = (1 if trail.stopped else trail.queries / self.budget for trail in self.trails)
+            self._on_progress(sum(spent) / len(self))
+        whole = Assessment.join(parts)
+        usable = whole.loss.isfinite() & whole.margin.isfinite()
+        return Evaluation(
+            loss=whole.loss.where(usable, torch.inf),
+            broken=usable & (whole.margin < 0),
+            logits=whole.logits,
+            gradient=None if not gradient else slopes[0] if len(slopes) == 1 else torch.cat(slopes),
+        )
+
+    def _record(self, rows: list[int], points: Tensor, assessed: Assessment) -> None:
+        columns = [assessed.loss.tolist(), assessed.margin.tolist(), assessed.score.tolist()]
+        targets = assessed.target_score
+        columns.append([None] * len(rows) if targets is None else targets.tolist())
+        for position, (row, *values) in enumerate(zip(rows, *columns, strict=True)):
+            trail = self.trails[row]
+            if trail.queries >= self.budget:
+                raise RuntimeError("The search overspent. Ask problem.remaining(row) first.")
+            tried = self._latest[row] = trail.note(*values)
+            if tried is not None:
+                if self.keeps_worst and tried.is_worse_than(trail.worst):
+                    trail.keep(tried, points[position])
+                if self._reaches_goal(tried):
+                    trail.stopped = "goal"
+            if trail.queries == self.budget and not trail.stopped:
+                trail.stopped = "budget"
+
+    def _reaches_goal(self, tried: Try) -> bool:
+        if self.until is None:
+            return False
+        if self.until == "broken":
+            return tried.margin < -SLACK
+        return (tried.target_score or 0) >= min(self.until + SLACK, (self.until + 1) / 2)
+
+
+def _slope(aim: Tensor, points: Tensor, *, needed: bool) -> Tensor:
+    if not (needed and aim.requires_grad):
+        return points.new_zeros(*aim.shape, points.shape[1])
+    columns = aim.reshape(len(points), -1).unbind(1)
+    slopes = [
+        torch.autograd.grad(
+            column,
+            points,
+            torch.ones_like(column),
+            retain_graph=column is not columns[-1],
+            materialize_grads=True,
+        )[0].nan_to_num(0, 0, 0)
+        for column in columns
+    ]
+    return slopes[0] if aim.ndim == 1 else torch.stack(slopes, dim=1)

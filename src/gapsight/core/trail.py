@@ -1,0 +1,69 @@
+"""What a search has tried on one sample."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from torch import Tensor
+
+Stop = Literal["budget", "goal", "plateau", "exhausted", "no_gradient"]
+
+_Item = TypeVar("_Item")
+
+
+class Try(NamedTuple):
+    step: int
+    loss: float
+    margin: float
+    score: float
+    target_score: float | None
+
+    @property
+    def broken(self) -> bool:
+        return self.margin < 0
+
+    def is_worse_than(self, other: "Try | None") -> bool:
+        """A broken image always beats an intact one, so that no gap is lost to a lower loss."""
+        return other is None or (self.broken, -self.loss) > (other.broken, -other.loss)
+
+
+class Thinned(Generic[_Item]):
+    """Evenly spaced items from a sequence of unknown length, in bounded memory."""
+
+    def __init__(self, most: int) -> None:
+        self.items: list[_Item] = []
+        self._most, self._every, self._seen = most, 1, 0
+
+    def add(self, item: _Item) -> None:
+        if self._seen % self._every == 0:
+            self.items.append(item)
+        self._seen += 1
+        if len(self.items) > self._most:
+            self.items, self._every = self.items[::2], self._every * 2
+
+
+@dataclass
+class Trail:
+    queries: int = 0
+    stopped: Stop | None = None
+    worst: Try | None = None
+    worst_point: Tensor | None = None
+    unusable: int = 0
+    """How many tries gave outputs that were not finite."""
+    tries: Thinned[Try] = field(default_factory=lambda: Thinned(98))
+    milestones: Thinned[tuple[Try, Tensor]] = field(default_factory=lambda: Thinned(8))
+    """Some of the tries that were the worst so far, with their points."""
+
+    def note(self, loss: float, margin: float, score: float, target: float | None) -> Try | None:
+        """Count one more try, and return it unless its output was unusable."""
+        self.queries += 1
+        if not (math.isfinite(loss) and math.isfinite(margin)):
+            self.unusable += 1
+            return None
+        tried = Try(self.queries, loss, margin, score, target)
+        self.tries.add(tried)
+        return tried
+
+    def keep(self, tried: Try, point: Tensor) -> None:
+        self.worst, self.worst_point = tried, point.clone()
+        self.milestones.add((tried, self.worst_point))

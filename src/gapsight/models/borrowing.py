@@ -1,0 +1,46 @@
+"""Measure a module in eval mode, and leave it as it was found."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+from torch import nn
+
+
+@contextmanager
+def plain_autograd() -> Iterator[None]:
+    """Undo the caller's `inference_mode` and `autocast`, which break gradients and small steps."""
+    with ExitStack() as stack:
+        wanted = torch.is_grad_enabled()
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.set_grad_enabled(wanted))
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        yield
+
+
+@contextmanager
+def borrowed(network: object) -> Iterator[None]:
+    """Put `network` in eval mode if it is a module. Its modes and buffers return afterwards."""
+    modules = list(network.modules()) if isinstance(network, nn.Module) else []
+    training = [module for module in modules if module.training]
+    with plain_autograd():
+        buffers = [
+            (module, name, buffer, buffer.detach().clone())
+            for module in modules
+            for name, buffer in module.named_buffers(recurse=False)
+        ]
+        # Not through `eval()`, which exported programs refuse and some modules override.
+        for module in training:
+            module.training = False
+        try:
+            yield
+        finally:
+            for module in training:
+                module.training = True
+            for module, name, buffer, saved in buffers:
+                if getattr(module, name) is not buffer:
+                    setattr(module, name, buffer)
+                if not torch.equal(buffer, saved):
+                    buffer.data = saved

@@ -1,0 +1,196 @@
+"""A network together with everything needed to feed it and to read it."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+from gapsight.core.errors import InputError, one_line
+from gapsight.core.hashing import digest, digest_tensors
+from gapsight.core.sample import Sample
+from gapsight.core.streams import stream
+from gapsight.models.borrowing import borrowed, plain_autograd
+from gapsight.models.heads import Classes, Head
+from gapsight.models.labels import Labels
+from gapsight.models.preprocessing import Preprocessing
+
+Ability = Literal["gradients", "activations"]
+
+
+class Model:
+    """Takes float32 (N, C, H, W) images in [0, 1]. A classifier gives (N, K) logits.
+
+    Make one with `load_model`.
+    """
+
+    def __init__(
+        self,
+        network: Callable[[Tensor], Any],
+        *,
+        name: str,
+        preprocessing: Preprocessing | None = None,
+        labels: Labels | None = None,
+        head: Head | None = None,
+        origin: str | None = None,
+    ) -> None:
+        self.network, self.name = network, name
+        self.preprocessing = preprocessing or Preprocessing()
+        self.head = head or Classes()
+        self.origin = origin
+        """A hash of the files and code that built it. None marks the user's live object."""
+        self.gives: set[Ability] = (
+            {"gradients", "activations"} if self.module is not None else set()
+        )
+        self.known_labels = labels
+        self._calibrated = False
+        self._borrowers = 0
+
+    @property
+    def task(self) -> str:
+        return self.head.task
+
+    @property
+    def module(self) -> nn.Module | None:
+        return self.network if isinstance(self.network, nn.Module) else None
+
+    @property
+    def labels(self) -> Labels:
+        if self.known_labels is None:
+            raise InputError(f"The classes of {self.name} are unknown until it has seen an image.")
+        return self.known_labels
+
+    @property
+    def device(self) -> torch.device:
+        return next((tensor.device for tensor in self._tensors()), torch.device("cpu"))
+
+    def on(self, device: torch.device) -> Self:
+        """This model on `device`. The user's live module stays where it is: a copy moves."""
+        if self.module is None:
+            return self
+        unusable = any(tensor.is_inference() for tensor in self._tensors())
+        if self.device == device and not unusable:
+            return self
+        moved = copy.copy(self)
+        with plain_autograd():
+            moved.network = copy.deepcopy(self.module).to(device)
+        return moved
+
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Hold the network in eval mode across many calls, and restore it afterwards."""
+        self._borrowers += 1
+        try:
+            if self._borrowers > 1:
+                yield
+            else:
+                with borrowed(self.network):
+                    yield
+        finally:
+            self._borrowers -= 1
+
+    def __call__(self, images: Tensor) -> Tensor:
+        with self.measuring():
+            return self.forward(self.preprocessing(images.to(self.device, torch.float32)))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The output for inputs that are preprocessed already."""
+        with self.measuring():
+            if not self._calibrated:
+                self._calibrate(inputs)
+            return self.head.read(self._raw(inputs), inputs).to(inputs.device)
+
+    def judge(self, images: Tensor, levels: int) -> Tensor:
+        """The output through the real preprocessing, which alone decides a verdict."""
+        with self.measuring(), torch.no_grad():
+            return self.forward(self.preprocessing.exactly(images.to(self.device), levels))
+
+    def adapt(self, sample: Sample) -> Sample:
+        """A grey sample in colour, if that is how the model sees it."""
+        if self.preprocessing.channels == 3 and len(sample.image) == 1:
+            return replace(sample, image=sample.image.expand(3, -1, -1))
+        return sample
+
+    def inspect(self, sample: Sample) -> str:
+        """Try the model on noise of the sample's shape, and learn what it takes and gives.
+
+        Returns a hash of the output, which notices changes of code that no file reveals.
+        """
+        with self.measuring():
+            noise = torch.rand(1, *sample.image.shape, generator=stream("probe")).to(self.device)
+            output = self._first_output(noise)
+            if "gradients" in self.gives and not self._passes_gradients(noise):
+                self.gives.discard("gradients")
+        return digest_tensors({"output": output.round(decimals=3) + 0.0})
+
+    def weights_fingerprint(self) -> str | None:
+        """A hash of the weights and the preprocessing; None for the user's live black box."""
+        if self.module is None and self.origin is None:
+            return None
+        state = {} if self.module is None else self.module.state_dict()
+        tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+        weights = digest_tensors(tensors) if tensors else self.origin
+        return digest(weights, self.preprocessing.describe())
+
+    def _tensors(self) -> Iterator[Tensor]:
+        module = self.module
+        return iter(()) if module is None else chain(module.parameters(), module.buffers())
+
+    def _raw(self, inputs: Tensor) -> Any:
+        floats = (tensor.dtype for tensor in self._tensors() if tensor.is_floating_point())
+        # A copy, since a network may normalise its input in place.
+        return self.network(inputs.to(next(floats, torch.float32), copy=True))
+
+    def _calibrate(self, inputs: Tensor) -> None:
+        probe = torch.rand(2, *inputs.shape[1:], generator=stream("calibration")).to(inputs)
+        with torch.no_grad():
+            self.head.calibrate(self._raw, probe)
+            output = self.head.read(self._raw(probe), probe)
+        if len(output) != len(probe):
+            raise InputError(f"{self.name} gave {len(output)} rows for 2 images. Give one each.")
+        count = self.head.class_count(output)
+        if self.known_labels is None:
+            self.known_labels = Labels.numbered(count)
+        elif len(self.known_labels) != count:
+            raise InputError(
+                f"{self.name} scores {count} classes, but {len(self.known_labels)} labels are listed. "
+                "List one label per class, in the model's order.",
+                ("labels",),
+            )
+        self._calibrated = True
+
+    def _first_output(self, noise: Tensor) -> Tensor:
+        stated, given = self.preprocessing, noise.shape[1]
+        failures = []
+        for channels in [stated.channels] if stated.channels else [given, 4 - given]:
+            self.preprocessing = replace(stated, channels=channels)
+            try:
+                with torch.no_grad():
+                    output = self(noise)
+            except InputError:
+                raise
+            except Exception as error:
+                failures.append(error)
+                continue
+            if channels == given == 1:
+                self.preprocessing = stated  # It may take colour too, so convert nothing.
+            return output
+        self.preprocessing = stated
+        shape = " × ".join(map(str, stated(noise).shape[1:]))
+        raise InputError(
+            f"{self.name} failed on an input of {shape} ({one_line(failures[0])}). If it needs "
+            "another size, give the model's `resize` and `crop`."
+        ) from failures[0]
+
+    def _passes_gradients(self, noise: Tensor) -> bool:
+        try:
+            with torch.enable_grad():
+                images = noise.clone().requires_grad_()
+                torch.autograd.grad(self(images).sum(), images)
+        except RuntimeError:
+            return False
+        return True

@@ -1,0 +1,51 @@
+"""Load a user's weights into their module, without running anything from the file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from gapsight.core.errors import InputError, one_line
+
+_CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
+_WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
+
+
+def read_weights(file: Path) -> dict[str, Tensor]:
+    if not file.is_file():
+        raise InputError(f"The weights file {file} does not exist. Check the path.")
+    try:
+        if file.suffix.lower() == ".safetensors":
+            return load_file(file)
+        state: Any = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise InputError(
+            f"{file} holds no plain weights ({one_line(error)[:120]}). Save them with "
+            "torch.save(model.state_dict(), path), or as safetensors."
+        ) from error
+    if isinstance(state, Mapping):
+        state = next(
+            (state[k] for k in _CHECKPOINT_KEYS if isinstance(state.get(k), Mapping)), state
+        )
+    if not isinstance(state, Mapping) or not any(isinstance(v, Tensor) for v in state.values()):
+        raise InputError(f"{file} holds no state dict. Save model.state_dict() instead.")
+    return dict(state)
+
+
+def load_weights(module: nn.Module, file: Path) -> None:
+    """Every weight must fit: a partly loaded model would give false gaps."""
+    state, wanted = read_weights(file), module.state_dict()
+    for prefix in _WRAPPER_PREFIXES:
+        if state.keys() != wanted.keys() and all(name.startswith(prefix) for name in state):
+            state = {name.removeprefix(prefix): value for name, value in state.items()}
+    try:
+        module.load_state_dict(state)
+    except RuntimeError as error:
+        detail = " ".join(str(error).split("\n", 1)[-1].split())[:400]
+        raise InputError(
+            f"The weights in {file} do not fit the model. {detail} "
+            "Name the builder that they were trained with."
+        ) from error

@@ -1,0 +1,130 @@
+"""Pretrained models from timm and torchvision, with their own preprocessing and labels."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gapsight.core.errors import InputError, suggest
+from gapsight.core.hashing import digest
+from gapsight.models.heads import Classes
+from gapsight.models.imagenet import imagenet_labels, labels_named
+from gapsight.models.model import Model
+from gapsight.models.preprocessing import Preprocessing
+from gapsight.models.weights import load_weights, read_weights
+
+
+@contextmanager
+def downloading(name: str) -> Iterator[None]:
+    """Turn a failed download, and the hub's log of its retries, into one line."""
+    hub_log = logging.getLogger("huggingface_hub")
+    level = hub_log.level
+    hub_log.setLevel(logging.ERROR)
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} is not cached and could not be downloaded ({type(error).__name__}). "
+            "Check the name and the network, then try again."
+        ) from error
+    finally:
+        hub_log.setLevel(level)
+
+
+def load_timm(name: str, weights: Path | None) -> Model:
+    import timm
+    from timm.data.config import resolve_model_data_config
+    from timm.data.transforms_factory import create_transform
+    from timm.models import get_pretrained_cfg, is_model
+
+    name = name.removeprefix("timm/")
+    try:
+        known = is_model(name) and get_pretrained_cfg(name) is not None
+    except RuntimeError:
+        known = False
+    if not known:
+        raise InputError(f"timm has no model '{name}'. {suggest(name, timm.list_pretrained())}")
+    if weights is None:
+        with downloading(f"timm:{name}"):
+            module = timm.create_model(name, pretrained=True)
+    else:
+        module = timm.create_model(name, num_classes=_class_count(weights))
+        load_weights(module, weights)
+
+    config = resolve_model_data_config(module)
+    channels, height, width = config["input_size"]
+    scaled = int(height / config["crop_pct"]), int(width / config["crop_pct"])
+    if config["crop_mode"] == "border" or (height != width and config["crop_mode"] != "squash"):
+        raise InputError(f"timm:{name} crops in an unusual way. Name a builder and its `resize`.")
+    preprocessing = Preprocessing(
+        resize=scaled if config["crop_mode"] == "squash" else scaled[0],
+        crop=(height, width),
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+        interpolation=config["interpolation"],
+        channels=channels,
+        real=create_transform(**config),
+    )
+    names = getattr(module, "pretrained_cfg", {}).get("label_names")
+    labels = imagenet_labels() if getattr(module, "num_classes", 0) == 1000 else None
+    return Model(
+        module.eval().requires_grad_(False),
+        name=f"timm:{name}",
+        preprocessing=preprocessing,
+        labels=labels_named(list(names)) if names and weights is None else labels,
+        head=Classes("logits"),
+        origin=digest("timm", timm.__version__, name),
+    )
+
+
+def load_torchvision(name: str, weights: Path | None) -> Model:
+    """`name` is an architecture, perhaps with its weights' name: `resnet50.IMAGENET1K_V1`."""
+    import torchvision
+    from torchvision import models
+
+    architecture, _, version = name.partition(".")
+    classifiers = models.list_models(module=models)
+    if architecture not in classifiers:
+        hint = suggest(architecture, classifiers)
+        raise InputError(f"torchvision has no classifier '{architecture}'. {hint}")
+    versions = models.get_model_weights(architecture).__members__
+    if (published := versions.get(version.upper() or "DEFAULT")) is None:
+        raise InputError(f"{architecture} has no weights '{version}'. {suggest(version, versions)}")
+    count = 1000 if weights is None else _class_count(weights)
+    if weights is None:
+        with downloading(f"torchvision:{name}"):
+            module = models.get_model(architecture, weights=published, progress=False)
+    else:
+        module = models.get_model(architecture, num_classes=count)
+        load_weights(module, weights)
+
+    real = published.transforms()
+    preprocessing = Preprocessing(
+        resize=real.resize_size[0],
+        crop=(real.crop_size[0], real.crop_size[-1]),
+        mean=tuple(real.mean),
+        std=tuple(real.std),
+        interpolation=real.interpolation.value,
+        channels=3,
+        real=real,
+    )
+    return Model(
+        module.eval().requires_grad_(False),
+        name=f"torchvision:{name}",
+        preprocessing=preprocessing,
+        labels=imagenet_labels() if count == 1000 else None,
+        head=Classes("logits"),
+        origin=digest("torchvision", torchvision.__version__, name),
+    )
+
+
+def _class_count(weights: Path) -> int:
+    """The size of the last layer, which fine-tuning often changes."""
+    state = read_weights(weights)
+    for head in ("fc", "head.fc", "head", "heads.head", "classifier"):
+        if f"{head}.weight" in state:
+            return len(state[f"{head}.weight"])
+    numbered = sorted(n for n in state if n.startswith("classifier.") and n.endswith(".weight"))
+    return len(state[numbered[-1]]) if numbered else 1000

@@ -1,0 +1,96 @@
+"""What checks see of a run: the model, the data, and a way to get their units done."""
+
+import math
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from gapsight.checks import Check
+from gapsight.checks.base import Job
+from gapsight.checks.results import CheckResult
+from gapsight.core.errors import InputError, at_field
+from gapsight.core.hashing import digest
+from gapsight.core.sample import Sample, Unreadable
+from gapsight.core.version import __version__
+from gapsight.data import Data
+from gapsight.models import Model
+from gapsight.runner.progress import Progress
+from gapsight.runner.store import Store
+from gapsight.runner.unit import Unit
+
+# Sixteen photos at 224 px. More gains nothing on a CPU, and makes each unit a greater loss.
+_PIXELS_PER_BATCH = 16 * 224 * 224
+_LARGEST_BATCH = 256
+
+
+class RunContext:
+    def __init__(
+        self,
+        model: Model,
+        data: Data,
+        checks: Sequence[Check],
+        seed: int,
+        folder: Path,
+        batch_size: int | None,
+        progress: Progress,
+    ) -> None:
+        self.model, self.data, self.checks, self.seed = model, data, checks, seed
+        self.folder, self.progress = folder, progress
+        self.results: Mapping[str, CheckResult] = {}
+        self.unreadable: list[Unreadable] = []
+        self.store: Store | None = None
+        with at_field("data"):
+            first = _first_readable(data, model)
+        with at_field("model"):
+            probe = model.inspect(first)
+        self.first_sample = model.adapt(first)
+        pixels = math.prod(model.preprocessing.input_size(first.size))
+        # Blocks ignore --batch-size, so that a run can resume with another.
+        self._block = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // pixels))
+        self.batch_size = batch_size or self._block
+        weights = model.weights_fingerprint()
+        self.model_fingerprint = weights and digest(weights, model.origin, probe)
+
+    def units(self, job: Job, data: Data | None = None) -> Iterator[Path]:
+        assert self.store is not None, "Units are for `run`, not for `prepare`."
+        data = self.data if data is None else data
+        size, recipe = self._block * job.batches_per_block, job.fingerprint()
+        self.progress.start(job.title, len(data))
+        for first in range(0, len(data), size):
+            rows = range(first, min(first + size, len(data)))
+            place = self.store.place(self._key(recipe, data, rows))
+            unit = Unit(job, data, rows, place, self.batch_size)
+            self._complete(unit)
+            self.store.publish(place)
+            count, unreadable = unit.contents()
+            self.unreadable += unreadable
+            if count:
+                yield place
+
+    def _key(self, recipe: str | None, data: Data, rows: range) -> str:
+        # A stale pass is worse than lost time, so anything live gets a key that never recurs.
+        if self.model.origin is None or recipe is None or (read := data.fingerprint(rows)) is None:
+            return uuid.uuid4().hex
+        return digest(__version__, self.model_fingerprint, recipe, read)[:32]
+
+    def _complete(self, unit: Unit) -> None:
+        told = 0.0
+
+        def tell(share: float) -> None:
+            nonlocal told
+            self.progress.advance(max(0, share - told) * len(unit.rows))
+            told = max(told, share)
+
+        if not unit.done:
+            unit.compute(self.model, tell)
+        tell(1)
+
+
+def _first_readable(data: Data, model: Model) -> Sample:
+    reason = "it holds none"
+    for row in range(len(data)):
+        (entry,) = data.read(range(row, row + 1), model.preprocessing.input_side)
+        if isinstance(entry, Sample):
+            return entry
+        reason = entry.reason
+    raise InputError(f"No image of {data.name} could be read: {reason}")

@@ -1,0 +1,125 @@
+"""Run a suite's checks, and write `results.json`."""
+
+import platform
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import torch
+
+from gapsight.checks import Check
+from gapsight.checks.results import CheckResult
+from gapsight.core.errors import InputError, at_field, suggest
+from gapsight.core.files import write_atomically
+from gapsight.core.version import __version__
+from gapsight.data import resolve_data
+from gapsight.models import load_model
+from gapsight.models.borrowing import plain_autograd
+from gapsight.runner.context import RunContext
+from gapsight.runner.devices import choose_device
+from gapsight.runner.progress import Progress
+from gapsight.runner.results import RESULTS_FILE, DataFacts, ModelFacts, Results
+from gapsight.runner.store import Store
+from gapsight.runner.suite import Suite
+
+
+def prepare(
+    suite: Suite,
+    folder: Path,
+    *,
+    batch_size: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> RunContext:
+    """Load the data and the model, and let every check refuse what cannot work."""
+    if batch_size is not None and batch_size < 1:
+        raise InputError(f"The batch size is {batch_size}. Make it 1 or more.")
+    with suite.placing_errors(), plain_autograd():
+        _in_order(suite.checks)
+        with at_field("data"):
+            data = resolve_data(suite.data)
+        with at_field("model"):
+            model = load_model(suite.model)
+        model = model.on(choose_device(device, model))
+        context = RunContext(
+            model, data, suite.checks, suite.seed, folder, batch_size, progress or Progress()
+        )
+        for index, check in enumerate(suite.checks):
+            with at_field("checks", index):
+                check.prepare(context)
+    return context
+
+
+def execute(
+    suite: Suite, context: RunContext, *, fresh: bool, finish: Callable[[Results], object]
+) -> Results:
+    """Run the prepared checks. `finish` gets the results while the folder is still held."""
+    started, clock = datetime.now(UTC), time.monotonic()
+    done: dict[str, CheckResult] = {}
+    with Store.open(context.folder, fresh=fresh) as store, suite.placing_errors(), plain_autograd():
+        context.store, context.results = store, done
+        for index in _in_order(suite.checks):
+            with at_field("checks", index):
+                done[suite.checks[index].name] = _run_check(suite.checks[index], context)
+        model, data = context.model, context.data
+        results = Results(
+            checks=tuple(done[check.name] for check in suite.checks),
+            model=ModelFacts(
+                name=model.name,
+                task=model.task,
+                preprocessing=model.preprocessing.describe(),
+                fingerprint=context.model_fingerprint,
+            ),
+            data=DataFacts(
+                name=data.name, samples=len(data), fingerprint=data.fingerprint(range(len(data)))
+            ),
+            seed=suite.seed,
+            suite=suite.file and str(suite.file),
+            device=str(model.device),
+            versions={
+                "gapsight": __version__,
+                "torch": torch.__version__,
+                "python": platform.python_version(),
+            },
+            started=started.isoformat(timespec="seconds"),
+            seconds=round(time.monotonic() - clock, 2),
+            notes=data.notes,
+            folder=context.folder,
+        )
+        write_atomically(context.folder / RESULTS_FILE, results.model_dump_json().encode())
+        store.prune()
+        finish(results)
+    return results
+
+
+def _run_check(check: Check, context: RunContext) -> CheckResult:
+    clock = time.monotonic()
+    context.unreadable = []
+    result = check.run(context)
+    update: dict[str, object] = {"seconds": round(time.monotonic() - clock, 2)}
+    if unreadable := tuple(dict.fromkeys(context.unreadable)):
+        update |= {
+            "unreadable": unreadable,
+            "status": "failed" if result.status == "failed" else "inconclusive",
+            "summary": f"{result.summary} {len(unreadable)} could not be read.",
+        }
+    return result.model_copy(update=update)
+
+
+def _in_order(checks: Sequence[Check]) -> list[int]:
+    """The checks' positions, each after those that it needs."""
+    position = {check.name: index for index, check in enumerate(checks)}
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(position.values(), ()))
+    for index, check in enumerate(checks):
+        for name in check.needs:
+            if name not in position:
+                message = f"The suite has no check '{name}'. {suggest(name, position)}"
+                raise InputError(message, ("checks", index))
+            sorter.add(index, position[name])
+    try:
+        return list(sorter.static_order())
+    except CycleError as cycle:
+        message = "This check needs itself, directly or through another. Remove that need."
+        raise InputError(message, ("checks", cycle.args[1][0])) from None

@@ -1,0 +1,119 @@
+"""The run's folder: finished work units, and the images published from them."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from gapsight.core.errors import InputError
+from gapsight.core.files import write_atomically
+from gapsight.core.record import require_known_format
+from gapsight.core.version import FORMAT
+
+_STORE = "store"
+_MARKER = "gapsight.json"
+_PUBLISHED = ("images", "details")
+_OUTPUTS = (_STORE, *_PUBLISHED, "results.json", "report.html")
+
+
+class Store:
+    """Units lie in `store/units/<key>`. Each is written beside that place, then renamed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.units = folder / _STORE / "units"
+        self._used: set[str] = set()
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path, *, fresh: bool = False) -> Iterator[Self]:
+        """Hold `folder` for one run. Files that gapsight did not write are never touched."""
+        _claim(folder)
+        lock = FileLock(folder / _STORE / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another run is writing to {folder}. Wait for it, or choose another --out."
+            ) from None
+        try:
+            store = cls(folder)
+            store._begin(fresh=fresh)
+            yield store
+        finally:
+            lock.release()
+
+    def place(self, key: str) -> Path:
+        self._used.add(key)
+        return self.units / key
+
+    def publish(self, unit: Path) -> None:
+        """Show a unit's images in the run's folder, without storing them twice if possible."""
+        for file, target in self._published(unit):
+            try:
+                os.link(file, target)
+            except OSError:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.unlink(missing_ok=True)
+                try:
+                    os.link(file, target)
+                except OSError:
+                    shutil.copyfile(file, target)
+
+    def prune(self) -> None:
+        """Remove the units that this run did not use."""
+        for unit in list(self.units.iterdir()):
+            if unit.name not in self._used:
+                _discard(unit)
+
+    def _begin(self, *, fresh: bool) -> None:
+        self.units.mkdir(exist_ok=True)
+        # Results of an earlier run must not pass for those of one that is interrupted.
+        for name in ("results.json", "report.html"):
+            (self.folder / name).unlink(missing_ok=True)
+        emptied = set()
+        for unit in list(self.units.iterdir()):
+            for _, target in self._published(unit) if "." not in unit.name else ():
+                target.unlink(missing_ok=True)
+                emptied.add(target.parent)
+            if fresh or "." in unit.name:
+                _discard(unit)
+        for folder in emptied:
+            with suppress(OSError):
+                os.removedirs(folder)
+
+    def _published(self, unit: Path) -> Iterator[tuple[Path, Path]]:
+        for name in _PUBLISHED:
+            for parent, _, files in os.walk(unit / name):
+                shown = self.folder / Path(parent).relative_to(unit)
+                yield from ((Path(parent, file), shown / file) for file in files)
+
+
+def _discard(unit: Path) -> None:
+    # Renamed first, so that an interruption cannot leave half a unit under its key.
+    doomed = unit if "." in unit.name else unit.rename(unit.with_suffix(".old"))
+    shutil.rmtree(doomed, ignore_errors=True)
+
+
+def _claim(folder: Path) -> None:
+    marker = folder / _STORE / _MARKER
+    if marker.is_file():
+        with suppress(json.JSONDecodeError):
+            require_known_format(json.loads(marker.read_bytes()).get("format"), marker)
+        return
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder for the results.")
+    for name in _OUTPUTS:
+        path = folder / name
+        begun = name == _STORE and path.is_dir() and all(_MARKER in f.name for f in path.iterdir())
+        if path.exists() and not begun:
+            raise InputError(
+                f"{folder} already holds '{name}', which gapsight did not write and would "
+                "overwrite. Choose another --out."
+            )
+    write_atomically(marker, json.dumps({"format": FORMAT}).encode())

@@ -1,0 +1,52 @@
+"""A work unit: one job on one fixed block of samples."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from gapsight.checks.base import Bench, Job
+from gapsight.core.sample import Sample, Unreadable
+from gapsight.core.version import FORMAT
+from gapsight.data import Data
+from gapsight.models import Model
+
+_UNIT_FILE = "unit.json"
+
+
+@dataclass(frozen=True)
+class Unit:
+    job: Job
+    data: Data
+    rows: range
+    place: Path
+    batch_size: int
+
+    @property
+    def done(self) -> bool:
+        return (self.place / _UNIT_FILE).is_file()
+
+    def compute(self, model: Model, on_progress: Callable[[float], None] = lambda _: None) -> None:
+        """Do the work. The unit appears at its place whole, or not at all."""
+        read = self.data.read(self.rows, model.preprocessing.input_side)
+        samples = [model.adapt(entry) for entry in read if isinstance(entry, Sample)]
+        unreadable = [asdict(entry) for entry in read if isinstance(entry, Unreadable)]
+        partial = self.place.with_suffix(f".{uuid.uuid4().hex[:8]}")
+        partial.mkdir()
+        try:
+            if samples:
+                with model.measuring():
+                    self.job(Bench(model, samples, partial, self.batch_size, on_progress))
+            facts = {"format": FORMAT, "samples": len(samples), "unreadable": unreadable}
+            (partial / _UNIT_FILE).write_text(json.dumps(facts))
+            if not self.done:
+                partial.rename(self.place)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+    def contents(self) -> tuple[int, list[Unreadable]]:
+        """How many samples the finished unit holds, and those that could not be read."""
+        facts = json.loads((self.place / _UNIT_FILE).read_bytes())
+        return facts["samples"], [Unreadable(**entry) for entry in facts["unreadable"]]

@@ -1,0 +1,1 @@
+"""Whole jobs, from a suite to its report."""
