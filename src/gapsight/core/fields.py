@@ -57,7 +57,7 @@ def _number(given: Any) -> Any:
         if text.endswith("%"):
             return float(text[:-1]) / 100
         return float(Fraction(text)) if "/" in text else float(text)
-    except (ValueError, ZeroDivisionError):
+    except (ValueError, ArithmeticError):
         raise InputError(f"'{given}' is no number. Write it like 0.03 or 8/255.") from None
 
 

@@ -129,7 +129,7 @@ class Kind(Spec):
         if not isinstance(given, Mapping):
             raise InputError(f"Write the {family} as a name, or as a mapping with a 'kind'.")
         key = next((key for key in given if spelling(key) == "kind"), None)
-        if key is None:
+        if key is None or not isinstance(given[key], str):
             raise InputError(f"This {family} needs a 'kind': one of {', '.join(cls.members)}.")
         name, fields = str(given[key]), {k: v for k, v in given.items() if k != key}
         if ":" in name:

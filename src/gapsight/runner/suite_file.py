@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from gapsight.core.errors import FieldPath, InputError, suggest
+from gapsight.core.errors import FieldPath, InputError, one_line, suggest
 from gapsight.core.mistakes import describe
 from gapsight.core.text import read_text
 from gapsight.runner.suite import Suite
@@ -26,13 +26,17 @@ def load_suite(path: str | Path) -> Suite:
     def place_of(field: FieldPath) -> str:
         return _place(file, root.find(field).line, field)
 
-    return _validate(root, file.absolute().parent, place_of).read_from(file.absolute(), place_of)
+    try:
+        suite = _validate(root, file.absolute().parent, place_of)
+    except (OSError, RuntimeError) as error:  # How pathlib refuses a path that cannot exist.
+        raise InputError(f"{file}: A path cannot be used ({one_line(error)}). Check it.") from error
+    return suite.read_from(file.absolute(), place_of)
 
 
 def _read(file: Path) -> Node:
     folder = file if file.is_dir() else file.parent
     if file == folder or not file.exists():
-        near = sorted(other.name for other in folder.glob("*.y*ml"))
+        near = sorted(other.name for other in folder.glob("*.[yY]*[lL]"))
         problem = "is a folder, not a suite file" if file == folder else "does not exist"
         raise InputError(
             f"{file} {problem}. {suggest(file.name, near) if near else 'Check the path.'}"

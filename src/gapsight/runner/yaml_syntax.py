@@ -58,7 +58,8 @@ class _Parser(yaml.SafeLoader):
 
 
 def tidy(text: str) -> str:
-    """`text` without the odd spaces that come with pasting. Tabs that indent a line stay."""
+    """`text` without the code fence and odd spaces of pasting. Tabs that indent a line stay."""
+    text = re.sub(r"(?m)^```\w* *$", "", text)
     text = re.sub("[\u200b\ufeff]", "", text).replace("\u00a0", " ")
     # Between two letters or digits, such a space may be part of a file's name.
     text = re.sub(rf"(?<!\w)[{_WIDE_SPACE}]|[{_WIDE_SPACE}](?!\w)", " ", text)
