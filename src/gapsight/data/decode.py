@@ -152,7 +152,8 @@ def _colour_in_16_bits(image: Image.Image, file: Path) -> Array:
         return _planar_tiff(file)
     with opened(file) as again:
         _set_raw_mode(again, raw_mode[:-1] + _OTHER_BYTE[raw_mode[-1]])
-        return np.asarray(image).astype(np.uint16) << 8 | np.asarray(again)
+        values: Array = np.asarray(image).astype(np.uint16) << 8 | np.asarray(again)
+        return values
 
 
 def _planar_tiff(file: Path) -> Array:

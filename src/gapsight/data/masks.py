@@ -72,7 +72,8 @@ def _weights_of_image(image: Image.Image, source: Path | Image.Image) -> Array:
         # Brightness is stored more exactly than colour.
         return _without_ringing(np.asarray(image.convert("L")))
     if image.mode == "P" and _numbers_classes(image, brightness):
-        return np.asarray(image) != 0
+        inside: Array = np.asarray(image) != 0
+        return inside
     if colour.shape[2] == 3 and _few_values(brightness) and (colour[..., :1] != colour).any():
         return _above_background(brightness)
     return _weights(brightness)
@@ -96,7 +97,8 @@ def _weights(values: Array) -> Array:
         return _above_background(values)
     if high <= 255:
         return values.astype(np.uint8, copy=False)
-    return np.divide(values, high, dtype=np.float32)
+    scaled: Array = np.divide(values, high, dtype=np.float32)
+    return scaled
 
 
 def _few_values(values: Array) -> bool:
