@@ -27,7 +27,7 @@ def luma(images: Tensor) -> Tensor:
     if images.shape[1] == 1:
         return images
     red, green, blue = images.split(1, dim=1)
-    return (red * _LUMA[0]).add(green, alpha=_LUMA[1]).add(blue, alpha=_LUMA[2])
+    return torch.add(red * _LUMA[0], green, alpha=_LUMA[1]).add(blue, alpha=_LUMA[2])
 
 
 def like(colours: Tensor, images: Tensor) -> Tensor:

@@ -188,15 +188,15 @@ class Problem:
 def _slope(aim: Tensor, points: Tensor, *, needed: bool) -> Tensor:
     if not (needed and aim.requires_grad):
         return points.new_zeros(*aim.shape, points.shape[1])
-    columns = aim.reshape(len(points), -1).unbind(1)
+    picks = torch.eye(aim[0].numel(), device=aim.device)
     slopes = [
         torch.autograd.grad(
-            column,
+            aim,
             points,
-            torch.ones_like(column),
-            retain_graph=column is not columns[-1],
+            pick.expand_as(aim),
+            retain_graph=number < len(picks),
             materialize_grads=True,
         )[0].nan_to_num(0, 0, 0)
-        for column in columns
+        for number, pick in enumerate(picks, 1)
     ]
     return slopes[0] if aim.ndim == 1 else torch.stack(slopes, dim=1)

@@ -38,7 +38,7 @@ def unwrap(raw: Any) -> Tensor:
             return torch.stack(list(raw)).float()
         values = np.array(raw, dtype=np.float32)
     except (TypeError, ValueError, RuntimeError):
-        values = np.empty(())
+        values = np.empty((), dtype=np.float32)
     if values.ndim == 0:
         raise InputError(f"The model returns a {type(raw).__name__}. Return a row per image.")
     return torch.from_numpy(values)

@@ -18,7 +18,6 @@ _LEG = 32
 _SMALL_LEG = 10
 _MOMENTUM = 0.3
 _SHARPNESS = 2.0
-_BOOST = 1.0
 _PATIENCE = 6
 _PROGRESS = 0.01
 _DEAD_STARTS = 3
@@ -146,4 +145,4 @@ def _step(
         legs[row].taken += 1
     # Like the gradient's sign where it is steep, but gentle where it is mostly noise.
     direction = (heading * _SHARPNESS).clamp_(-1, 1)
-    return bounds.clamp(rows, points - direction * stride * scales * _BOOST), heading
+    return bounds.clamp(rows, points - direction * stride * scales), heading

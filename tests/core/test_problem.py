@@ -1,0 +1,31 @@
+import pytest
+import torch
+
+from gapsight.core.problem import Problem
+from gapsight.core.space import Range, Space
+from gapsight.core.trail import Try
+from support.landscape import Landscape
+
+LINE = Space.of(x=Range(-1, 1, unchanged=0))
+
+
+def test_rows_stop_on_their_own():
+    problem = Problem(Landscape(LINE, lambda rows, x: x[:, 0]), budget=2, until="broken")
+    problem.evaluate(torch.tensor([0, 1, 1]), torch.tensor([[-0.5], [0.3], [0.6]]))
+    assert [trail.stopped for trail in problem.trails] == ["goal", "budget", None]
+    assert problem.trails[1].worst_point.item() == pytest.approx(0.3)
+    with pytest.raises(RuntimeError, match="overspent"):
+        problem.evaluate(torch.tensor([1]), torch.zeros(1, 1))
+
+
+def test_a_broken_image_outranks_a_lower_loss():
+    broken, intact = Try(1, 5.0, -0.1, 0, None), Try(2, 1.0, 0.1, 0, None)
+    assert broken.is_worse_than(intact)
+    assert not intact.is_worse_than(broken)
+
+
+def test_whole_numbers_are_drawn_evenly_ends_included():
+    space = Space.of(pick=Range.choice(3))
+    problem = Problem(Landscape(space, None), budget=1)
+    drawn = space.unpack(problem.draw(torch.zeros(3000, dtype=torch.long)))["pick"]
+    assert drawn.long().bincount().tolist() == pytest.approx([1000] * 3, abs=100)

@@ -1,0 +1,75 @@
+import pytest
+import torch
+import torchvision
+from PIL import Image
+from safetensors.torch import save_file
+from skimage import data
+from torchvision.transforms.functional import to_tensor
+
+import gapsight as gs
+from support.small import noise_images, small_cnn
+
+BUILDER = "from support.small import small_cnn\ndef build():\n    return small_cnn(seed=1)\n"
+
+
+@pytest.fixture
+def builder(tmp_path):
+    (tmp_path / "nets.py").write_text(BUILDER)
+    return f"{tmp_path}/nets.py:build"
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("w.safetensors", save_file),
+        ("w.pt", torch.save),
+        ("w.ckpt", lambda s, f: torch.save({"state_dict": {f"module.{k}": s[k] for k in s}}, f)),
+    ],
+)
+def test_a_builder_gets_its_weights(builder, tmp_path, name, save):
+    trained, images = small_cnn(seed=7), noise_images()
+    save(trained.state_dict(), tmp_path / name)
+    model = gs.load_model(builder, weights=tmp_path / name)
+    torch.testing.assert_close(model(images), trained(images))
+    assert "as they are" in model.preprocessing.describe()
+
+
+def test_a_pickled_module_is_not_run(builder, tmp_path):
+    torch.save(small_cnn(), tmp_path / "whole.pt")
+    with pytest.raises(gs.InputError, match=r"whole\.pt holds no plain weights.*state_dict"):
+        gs.load_model(builder, weights=tmp_path / "whole.pt")
+
+
+def test_weights_of_another_network_are_refused(builder, tmp_path):
+    save_file(small_cnn(classes=9).state_dict(), tmp_path / "w.safetensors")
+    with pytest.raises(gs.InputError, match="do not fit"):
+        gs.load_model(builder, weights=tmp_path / "w.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("source", "hint"),
+    [
+        ("tim:resnet18", "Did you mean 'timm'"),
+        ("timm:resnet18.a1_in1", r"Did you mean 'resnet18\.a1_in1k'"),
+        ("torchvision:alexnt", "Did you mean 'alexnet'"),
+    ],
+)
+def test_a_misspelt_source_gets_the_nearest(source, hint):
+    with pytest.raises(gs.InputError, match=hint):
+        gs.load_model(source)
+
+
+def test_torchvision_brings_its_preprocessing_and_labels(tmp_path):
+    module = torchvision.models.squeezenet1_1().eval()
+    torch.save(module.state_dict(), tmp_path / "w.pt")
+    model = gs.load_model("torchvision:squeezenet1_1", weights=tmp_path / "w.pt")
+    cat = Image.fromarray(data.chelsea())
+    expected = module(torchvision.models.SqueezeNet1_1_Weights.DEFAULT.transforms()(cat)[None])
+    torch.testing.assert_close(model.judge(to_tensor(cat)[None], 255), expected)
+    torch.testing.assert_close(model(to_tensor(cat)[None]), expected, atol=0.02, rtol=0)
+    assert model.labels.names[919] == "street sign"
+
+
+def test_too_few_labels_are_refused():
+    with pytest.raises(gs.InputError, match="5 classes, but 2 labels"):
+        gs.load_model(small_cnn(), labels=["a", "b"])(noise_images())
