@@ -116,6 +116,12 @@ def test_gaps_come_first_and_what_is_left_out_is_counted(tmp_path):
     assert "robust" not in page.text.lower()
 
 
+def test_failed_checks_come_first(tmp_path):
+    held, broke = invariance(name="held", status="passed"), invariance(name="broke")
+    text = Page(results(tmp_path, held, broke)).text
+    assert text.index("broke") < text.index("held")
+
+
 def test_a_finding_with_nothing_but_a_reason(tmp_path):
     empty = finding(
         verdict="inconclusive", reason="The region is empty.", before=None, after=None, steps=()

@@ -3,6 +3,7 @@
 A command is a module with one function, listed in `_COMMANDS`, that returns its exit status.
 """
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from gapsight.cli.exits import with_exit_status
 from gapsight.cli.run import run
 from gapsight.core.version import __version__
 
-_COMMANDS = [
+_COMMANDS: list[Callable[..., int]] = [
     demo,
     run,
 ]

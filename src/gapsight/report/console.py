@@ -9,8 +9,6 @@ from rich.text import Text
 
 from gapsight.report.wording import printable
 
-_LOG_WIDTH = 120
-
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
@@ -23,7 +21,7 @@ def open_console(*, stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
         stream.reconfigure(errors="backslashreplace")  # Not every encoding has an arrow.
-    return _Console(stderr=stderr, width=None if stream.isatty() else _LOG_WIDTH)
+    return _Console(stderr=stderr)
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -21,7 +21,7 @@ def write_report(results: Results) -> Path:
     """Write the report into the run's folder, and return its path."""
     sections = [
         (check, f"{section_name(check.kind)}.html.j2", section_for(check.kind).view(check, results))
-        for check in results.checks
+        for check in sorted(results.checks, key=lambda each: wording.STATUSES.index(each.status))
     ]
     template = _environment().get_template("report.html.j2")
     headline = wording.headline([check.status for check in results.checks])

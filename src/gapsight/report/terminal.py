@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from gapsight.checks.results import CheckResult, Status
@@ -20,37 +20,41 @@ _COLOURS: dict[Status, str] = {
 }
 _COLOUR_OF_EXIT_STATUS = {0: "green", 1: "red", 3: "yellow"}
 _MOST_NOTES = 5
+_LEAST_WIDTH = 20
 
 
 def print_summary(results: Results) -> None:
     """What was tested, each check's outcome, and where the report is."""
-    console, facts = open_console(), _columns()
-    facts.add_row("Model", plain(results.model.name))
-    facts.add_row("Input", plain(results.model.preprocessing))
-    facts.add_row("Data", plain(f"{results.data.name} ({counted(results.data.samples, 'sample')})"))
-    for note in _capped(results.notes):
-        facts.add_row(plain("Note", "yellow"), plain(note))
-    console.print(facts)
+    console = open_console()
+    margin = 2 + max(len(check.status) for check in results.checks)
+    facts = {
+        "Model": [results.model.name],
+        "Input": [results.model.preprocessing],
+        "Data": [f"{results.data.name} ({counted(results.data.samples, 'sample')})"],
+        "Note": _capped(results.notes),
+    }
+    for title, lines in facts.items():
+        _print_beside(console, plain(title.ljust(margin)), map(plain, lines))
 
-    checks = _columns()
     for check in results.checks:
-        checks.add_row()
-        status = plain(check.status.upper(), f"bold {_COLOURS[check.status]}")
-        checks.add_row(status, Text("\n").join(_lines(check)))
-    console.print(checks)
+        console.print()
+        status = plain(check.status.upper().ljust(margin), f"bold {_COLOURS[check.status]}")
+        _print_beside(console, status, _lines(check))
 
     style = f"bold {_COLOUR_OF_EXIT_STATUS[results.exit_status]}"
-    console.print()
     outcome = headline([check.status for check in results.checks])
+    console.print()
     console.print(plain(outcome, style) + plain(f" in {duration(results.seconds)}"))
     say(f"Report: {results.folder / REPORT_FILE}")
 
 
-def _columns() -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    return table
+def _print_beside(console: Console, title: Text, lines: Iterable[Text]) -> None:
+    width = max(console.width - len(title), _LEAST_WIDTH)
+    for line in lines:
+        # A log keeps its lines whole, so that they can be searched.
+        for part in line.wrap(console, width) if console.is_terminal else line.split():
+            console.print(title + part, soft_wrap=True)
+            title = plain(" " * len(title))
 
 
 def _lines(check: CheckResult) -> list[Text]:

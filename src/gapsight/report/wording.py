@@ -4,6 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+STATUSES = ("failed", "inconclusive", "passed", "measured")
+"""In the order that a reader wants them."""
+
 # Control codes, direction overrides, and the stand-ins for undecodable bytes in file names.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -36,9 +39,5 @@ def duration(seconds: float) -> str:
 def headline(statuses: Sequence[str]) -> str:
     """The whole run in a few words: `4 checks: 1 failed, 3 passed`."""
     found = Counter(statuses)
-    parts = [
-        f"{found[status]} {status}"
-        for status in ("failed", "inconclusive", "passed", "measured")
-        if found[status]
-    ]
+    parts = [f"{found[status]} {status}" for status in STATUSES if found[status]]
     return f"{counted(len(statuses), 'check')}: {', '.join(parts)}"

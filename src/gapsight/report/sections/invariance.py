@@ -31,7 +31,7 @@ _STOPS = {
     "budget": "its budget was spent",
     "goal": "it reached its goal",
     "plateau": "the score no longer moved",
-    "exhausted": "it had tried everything",
+    "exhausted": "it had no more candidates",
     "no_gradient": "the model gave no gradient",
 }
 

@@ -29,7 +29,7 @@ checks:
   # One new colour that keeps shading and highlights.
   - kind: invariance
     name: colour
-    statement: The colour of eyes, glaze or paint does not change what a thing is.
+    statement: The colour of eyes, glaze or paint does not matter.
     region: colour
     change: repaint
     search: {kind: grid, steps: 48}     # steps: how many images to try for each photo
