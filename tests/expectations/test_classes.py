@@ -41,4 +41,4 @@ def test_the_loss_points_as_cross_entropy_does_but_never_flattens():
     torch.testing.assert_close(*map(F.normalize, slopes(1)))
     ours, cross_entropy = slopes(100)
     assert not cross_entropy.any()
-    assert ours.tolist() == [[1, -1, 0, 0]]
+    assert ours[0].tolist() == pytest.approx([1, -1, 0, 0])

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo
 
 from gapsight.core.errors import InputError
+from gapsight.core.files import resolve_path as resolve_path
 from gapsight.core.spec import base_folder
 from gapsight.core.user_code import anchor_reference, reference_to
 
@@ -15,20 +16,6 @@ class CodeReference(str):
     """`file.py:attribute` or `module:attribute`, whose source counts in a fingerprint."""
 
     __slots__ = ()
-
-
-def resolve_path(given: str | Path, base: Path) -> Path:
-    """A path as the user typed it, on any system, made absolute."""
-    if not str(given).strip() or "\0" in str(given):
-        raise InputError("Write a path here.")
-    try:
-        if isinstance(given, str) and not (base / given).exists():
-            given = given.strip().replace("\\", "/")
-        return (base / Path(given).expanduser()).absolute()
-    except OSError as error:
-        raise InputError(f"This path cannot be used ({error.strerror}). Check it.") from None
-    except RuntimeError:  # No user has the name after the "~", so it is an ordinary folder.
-        return (base / given).absolute()
 
 
 def _path(given: Any, info: ValidationInfo) -> Path:

@@ -1,10 +1,26 @@
-"""Writing files so that an interruption never leaves half of one."""
+"""Paths as users type them, and writes that an interruption never leaves half done."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from gapsight.core.errors import InputError
+
+
+def resolve_path(given: str | Path, base: Path) -> Path:
+    """A path as the user typed it, on any system, made absolute."""
+    if not str(given).strip() or "\0" in str(given):
+        raise InputError("Write a path here.")
+    try:
+        if isinstance(given, str) and not (base / given).exists():
+            given = given.strip().replace("\\", "/")
+        return (base / Path(given).expanduser()).absolute()
+    except OSError as error:
+        raise InputError(f"This path cannot be used ({error.strerror}). Check it.") from None
+    except RuntimeError:  # No user has the name after the "~", so it is an ordinary folder.
+        return (base / given).absolute()
 
 
 @contextmanager

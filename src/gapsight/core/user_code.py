@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from gapsight.core.errors import InputError, one_line, suggest
+from gapsight.core.files import resolve_path
 from gapsight.core.hashing import digest, digest_path
 
 _FILE_MODULE_PREFIX = "gapsight_user_"
@@ -26,13 +27,10 @@ def anchor_reference(reference: str, base: Path) -> str:
     place, _, attribute = reference.strip().rpartition(":")
     if not place or not attribute:
         raise InputError(f"'{reference}' names no code. Write it as file.py:name or module:name.")
-    if place.endswith(".py"):
-        file = base / Path(place.replace("\\", "/")).expanduser()
-    elif (base / f"{place}.py").is_file():
-        file = base / f"{place}.py"
-    else:
-        return f"{place}:{attribute}"
+    file = resolve_path(place if place.endswith(".py") else f"{place}.py", base)
     if not file.is_file():
+        if not place.endswith(".py"):
+            return f"{place}:{attribute}"
         near = [other.name for other in file.parent.glob("*.py")]
         hint = suggest(file.name, near) if near else "Paths are relative to the suite file."
         raise InputError(f"The file {file} does not exist. {hint}")
