@@ -12,6 +12,8 @@ class Data(ABC):
     name: str
     """What to call it in a report."""
     mask_names: tuple[str, ...] = ()
+    object_labels: tuple[str, ...] = ()
+    """The class names that occur in the annotations."""
     notes: tuple[str, ...] = ()
     """What the user should know, such as files that were skipped."""
 

@@ -1,7 +1,7 @@
 """Samples that are tensors, arrays or Pillow images."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,13 @@ from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data.arrays import image_block, mask_planes, single_image
 from gapsight.data.base import Data
 from gapsight.data.images import read_image
-from gapsight.data.labels import distinct, given_labels
+from gapsight.data.labels import distinct, labels_by_index
 from gapsight.data.masks import with_masks
 from gapsight.data.options import Options
 from gapsight.data.reduction import Array, reduced_size
 from gapsight.data.values import flatness_notes, levels_of, require_known_range, to_unit_range
+
+_BYTES_AT_ONCE = 1 << 22
 
 
 class MemoryData(Data):
@@ -31,8 +33,10 @@ class MemoryData(Data):
         with at_field("images"):
             self._images = _checked(images, options)
         count = len(self._images)
-        with at_field("labels"):
-            self._labels = [None] * count if labels is None else given_labels(labels, count)
+        self._labels: list[Label | None] = [None] * count
+        if labels is not None:
+            with at_field("labels"):
+                self._labels, self.notes = labels_by_index(labels, count, options)
         self._masks = {}
         for name, given in masks.items():
             with at_field("masks", name):
@@ -41,7 +45,7 @@ class MemoryData(Data):
         self.name = "images in memory"
         self.mask_names = tuple(masks)
         if len(getattr(images, "shape", ())) == 3 and count == 3:
-            self.notes = ("These are read as three grey images. Put one colour image in a list.",)
+            self.notes += ("These are read as three grey images. Put one colour image in a list.",)
 
     def __len__(self) -> int:
         return self._count
@@ -65,12 +69,12 @@ class MemoryData(Data):
 
     def fingerprint(self, rows: range) -> str | None:
         hasher = hashlib.sha256()
-        for row in rows:
-            for values in (self._images[row], *self._masks_of(row).values()):
+        for source in (self._images, *self._masks.values()):
+            for values in _pieces(source, rows):
                 if isinstance(values, Image.Image):
                     return None  # Its palette and tags count too, and may change unseen.
                 hasher.update(b"none" if values is None else _content(values))
-        labels = [(row, self._labels[row]) for row in rows]
+        labels = str(rows), [self._labels[row] for row in rows]
         settings = self._options.reduce, self._options.value_range, self.mask_names
         return digest(hasher.hexdigest(), labels, settings)
 
@@ -114,6 +118,15 @@ def _checked(images: Any, options: Options) -> Array | list[Array | Image.Image]
         except InputError as error:
             raise InputError(f"Image {row}: {error}", (row,)) from None
     return singles
+
+
+def _pieces(source: Any, rows: range) -> Iterator[Any]:
+    """The rows of a list one by one, and those of an array a few megabytes at a time."""
+    if not isinstance(source, np.ndarray):
+        return (source[row] for row in rows)
+    step = max(1, _BYTES_AT_ONCE // source[0].nbytes)
+    parts = (rows[first : first + step] for first in range(0, len(rows), step))
+    return (source[np.arange(part.start, part.stop, part.step)] for part in parts)
 
 
 def _content(values: Array) -> bytes:

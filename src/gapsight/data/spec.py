@@ -17,10 +17,13 @@ from pydantic import (
 from gapsight.core.errors import InputError
 from gapsight.core.fields import SuitePath, resolve_path
 from gapsight.core.mistakes import describe
+from gapsight.data.array_files import is_array_file
 from gapsight.data.base import Data
+from gapsight.data.datasets import DatasetData, is_dataset
 from gapsight.data.files import FileData
 from gapsight.data.memory import MemoryData
 from gapsight.data.options import Options
+from gapsight.data.packed import ArrayFileData
 from gapsight.data.values import ValueRange
 
 
@@ -28,7 +31,7 @@ class DataSpec(Options):
     """The `data:` mapping of a suite file."""
 
     images: SuitePath
-    """A folder, a file or a glob."""
+    """A folder, an image file, a glob, or an IDX or NumPy file."""
     masks: dict[str, SuitePath] = Field(default_factory=dict)
     """For each name, a folder whose files match the images by relative path, less suffix."""
     labels: SuitePath | None = None
@@ -36,7 +39,7 @@ class DataSpec(Options):
 
     def load(self) -> Data:
         """List the files. No image is decoded yet."""
-        return FileData(self.images, self.masks, self.labels, self)
+        return _from_files(self.images, self.masks, self.labels, self)
 
 
 def load_data(
@@ -73,14 +76,20 @@ def load_data(
         if isinstance(source, str | PathLike) != in_files:
             remedy = "a folder, as the images are" if in_files else "arrays, as the images are"
             raise InputError(f"Give the mask '{name}' as {remedy}.", ("masks", name))
-    if not in_files:
-        return MemoryData(images, masks, labels, options)
-    return FileData(_path(images), {k: _path(v) for k, v in masks.items()}, labels, options)
+    if isinstance(labels, str | PathLike):
+        labels = _path(labels)
+    if in_files:
+        return _from_files(_path(images), {k: _path(v) for k, v in masks.items()}, labels, options)
+    return (DatasetData if is_dataset(images) else MemoryData)(images, masks, labels, options)
 
 
 def resolve_data(data: DataSpec | Data) -> Data:
     """The samples that a `DataField` stands for."""
     return data if isinstance(data, Data) else data.load()
+
+
+def _from_files(images: Path, masks: Mapping[str, Path], labels: Any, options: Options) -> Data:
+    return (ArrayFileData if is_array_file(images) else FileData)(images, masks, labels, options)
 
 
 def _path(given: str | PathLike[str]) -> Path:

@@ -1,0 +1,189 @@
+"""Samples that come from a torch Dataset or DataLoader."""
+
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from torch.utils import data as loading
+
+from gapsight.core.errors import InputError, at_field, one_line
+from gapsight.core.sample import Label, Sample, Unreadable
+from gapsight.data.arrays import mask_planes
+from gapsight.data.base import Data
+from gapsight.data.images import read_image
+from gapsight.data.items import Collate, Item, take_apart
+from gapsight.data.labels import distinct, labels_by_index
+from gapsight.data.masks import with_masks
+from gapsight.data.options import Options
+from gapsight.data.spool import Spool
+from gapsight.data.values import require_known_range
+
+_CHECKED_UP_FRONT = 8
+_DRAWING_FROM_ALL = (
+    loading.SequentialSampler,
+    loading.RandomSampler,
+    loading.WeightedRandomSampler,
+    loading.DistributedSampler,
+)
+
+
+def is_dataset(given: Any) -> bool:
+    """Torch's loader takes anything with items and a length, so this does too."""
+    if isinstance(given, loading.Dataset | loading.DataLoader | Iterator):
+        return True
+    plain = isinstance(given, Sequence | Mapping) or hasattr(given, "__array__")
+    return not plain and isinstance(given, Sized) and hasattr(given, "__getitem__")
+
+
+class DatasetData(Data):
+    """A sample's id is its index in the dataset, however a loader shuffles or batches it."""
+
+    def __init__(self, given: Any, masks: Mapping[str, Any], labels: Any, options: Options) -> None:
+        self._options, self._collate = options, _own_collate(given)
+        self._source = given.dataset if isinstance(given, loading.DataLoader) else given
+        self.name, self.mask_names = type(self._source).__name__, tuple(masks)
+        self._folders = _folder_names(self._source)
+        with at_field("images"):
+            if isinstance(self._source, loading.IterableDataset | Iterator):
+                self._source = Spool(self._streamed())
+            elif not isinstance(self._source, Sized):
+                raise InputError(f"{self.name} has no length. Give it a __len__ method.")
+            count = len(self._source)
+            self._indices = (_chosen_indices(given) or range(count))[: options.limit]
+            self._check_first_items()
+        self._labels = None
+        if labels is not None:
+            with at_field("labels"):
+                self._labels, notes = labels_by_index(labels, count, options)
+            self.notes += notes
+        elif isinstance(self._source, Spool):
+            self._labels = self._source.labels
+        elif self._folders:
+            self.notes += ("The labels are the names of the dataset's folders, not their order.",)
+        self._masks = {}
+        for name, planes in masks.items():
+            with at_field("masks", name):
+                self._masks[name] = mask_planes(planes, count)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def distinct_labels(self) -> Sequence[Label]:
+        if self._labels is None:
+            return self._folders
+        return distinct(self._labels[index] for index in self._indices)
+
+    def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
+        side = input_side if self._options.reduce else None
+        return [self._read_one(self._indices[row], side) for row in rows]
+
+    def fingerprint(self, rows: range) -> None:
+        return None
+
+    def _read_one(self, index: int, input_side: int | None) -> Sample | Unreadable:
+        try:
+            image, label = self._item(index)
+            sample = read_image(image, str(index), input_side, self._options.value_range)
+        except InputError as error:
+            return Unreadable(str(index), str(error))
+        if self._labels is not None:
+            label = self._labels[index]
+        elif self._folders and isinstance(label, int):
+            label = self._folders[label]
+        masks = {name: planes[index] for name, planes in self._masks.items()}
+        return with_masks(replace(sample, label=label), masks)
+
+    def _item(self, index: int) -> Item:
+        if isinstance(self._source, Spool):
+            return self._source[index]
+        try:
+            return take_apart(self._source[index], self._collate)
+        except InputError:
+            raise
+        except Exception as error:
+            raise _FailedItem(f"The dataset failed on it ({one_line(error)}).") from error
+
+    def _streamed(self) -> Iterator[Item]:
+        done = 0
+        try:
+            for item in islice(self._source, self._options.limit):
+                image, label = take_apart(item, self._collate)
+                if done < _CHECKED_UP_FRONT and isinstance(image, np.ndarray):
+                    require_known_range(image, self._options.value_range)
+                yield image, label
+                done += 1
+        except InputError as error:
+            raise InputError(f"Item {done} of {self.name}: {error}") from None
+        except Exception as error:
+            raise InputError(
+                f"{self.name} failed at item {done} ({one_line(error)}). Fix it, or give 'limit'."
+            ) from error
+
+    def _check_first_items(self) -> None:
+        if not self._indices:
+            raise InputError(f"{self.name} is empty. Give at least one image.")
+        varies = False
+        for index in self._indices[:_CHECKED_UP_FRONT]:
+            try:
+                with suppress(_FailedItem):  # One damaged file is reported when it is read.
+                    image, _ = self._item(index)
+                    if isinstance(image, np.ndarray):
+                        require_known_range(image, self._options.value_range)
+                    varies = varies or _differ(image, self._item(index)[0])
+            except InputError as error:
+                raise InputError(f"Item {index} of {self.name}: {error}") from None
+        if varies:
+            self.notes += (
+                "The dataset gives another image each time it is read, so runs will not repeat. "
+                "Leave out its random transforms.",
+            )
+
+
+class _FailedItem(InputError):
+    pass
+
+
+def _differ(first: Any, second: Any) -> bool:
+    try:
+        return not np.array_equal(first, second)
+    except OSError:  # Pillow decodes late.
+        return False
+
+
+def _own_collate(given: Any) -> Collate | None:
+    batches = isinstance(given, loading.DataLoader) and given.batch_sampler is not None
+    return given.collate_fn if batches and given.collate_fn is not loading.default_collate else None
+
+
+def _chosen_indices(given: Any) -> Sequence[int]:
+    """The part of its dataset that a loader keeps to, or nothing if it takes all."""
+    if not isinstance(given, loading.DataLoader) or isinstance(
+        given.dataset, loading.IterableDataset
+    ):
+        return ()
+    batches: Any = given.batch_sampler
+    sampler: Any = given.sampler if batches is None else getattr(batches, "sampler", None)
+    if isinstance(sampler, _DRAWING_FROM_ALL):
+        return ()
+    if not isinstance(batches if sampler is None else sampler, Sized):
+        raise InputError("The loader's sampler has no length. Give the loader's dataset instead.")
+    drawn = (index for batch in batches for index in batch) if sampler is None else sampler
+    indices = sorted({int(index) for index in getattr(sampler, "indices", drawn)})
+    if not indices:
+        raise InputError("The loader's sampler is empty. Give at least one image.")
+    return indices
+
+
+def _folder_names(dataset: Any) -> list[Label]:
+    """An ImageFolder numbers its folders in the order 0, 1, 10, 2, which is no model's."""
+    while isinstance(dataset, loading.Subset):
+        dataset = dataset.dataset
+    in_folders = any(kind.__name__ == "DatasetFolder" for kind in type(dataset).__mro__)
+    if not in_folders or dataset.target_transform is not None:
+        return []
+    names = getattr(dataset, "wnids", dataset.classes)
+    numbers = getattr(dataset, "wnid_to_idx", dataset.class_to_idx)
+    return list(names) if numbers == {name: k for k, name in enumerate(names)} else []
