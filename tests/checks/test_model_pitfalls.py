@@ -92,7 +92,9 @@ def test_a_model_without_gradients_gets_a_search_that_needs_none():
 def test_every_form_of_output_means_the_same(wrap):
     finding = run_check(StrongestChannel(after=wrap), REDDISH, change=ENOUGH)[0].findings[0]
     assert finding.verdict == "gap"
-    assert finding.before.score == pytest.approx(torch.tensor([6.0, 4, 4]).softmax(0)[0].item(), abs=1e-5)
+    assert finding.before.score == pytest.approx(
+        torch.tensor([6.0, 4, 4]).softmax(0)[0].item(), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("squash", [torch.nn.Identity(), torch.sigmoid], ids=["logit", "sigmoid"])
@@ -105,7 +107,9 @@ def test_one_output_is_widened_to_two_classes(squash):
 
 
 def test_nan_is_inconclusive_never_a_gap():
-    brittle = StrongestChannel(after=lambda z: z + 0 * (4.5 - z[:, 1:].amax(1, keepdim=True)).sqrt())
+    brittle = StrongestChannel(
+        after=lambda z: z + 0 * (4.5 - z[:, 1:].amax(1, keepdim=True)).sqrt()
+    )
     images = torch.cat([REDDISH[:1], flat_images([0.9, 0.6, 0.6], 1)])
     result, _ = run_check(brittle, images, change="hue", search="grid")
     assert verdicts(result) == ["inconclusive", "inconclusive"]
@@ -120,8 +124,10 @@ def test_only_the_real_preprocessing_can_confirm_a_gap():
     )
     model = Model(StrongestChannel(), name="red", preprocessing=real)
     result, _ = run_check(model, REDDISH, change=ENOUGH)
-    assert verdicts(result) == ["inconclusive", "inconclusive"]
-    assert "does not confirm" in result.findings[0].reason
+    assert verdicts(result) == ["no_gap_found", "no_gap_found"]
+    assert result.findings[0].steps[-1].score == pytest.approx(
+        result.findings[0].after.score, abs=1e-3
+    )
 
 
 def test_a_minimal_gap_survives_saving():

@@ -11,7 +11,7 @@ PLANE = Space.of(x=Range(-1, 1, unchanged=0), y=Range(-2, 1, unchanged=0))
 PITS = torch.tensor([[0.6, -0.7], [-0.5, 0.4], [0.3, 0.6]])
 
 
-@pytest.fixture(params=["bim", "gradient", "grid", "random"])
+@pytest.fixture(params=["bim", "cma", "gradient", "grid", "random"])
 def kind(request):
     return request.param
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from gapsight.core.space import Range, Space
-from gapsight.search import BIM, Gradient, Grid
+from gapsight.search import BIM, CMA, Gradient, Grid, Random, Square
 from support.landscape import Landscape
 
 
@@ -44,3 +44,33 @@ def test_a_grid_takes_in_the_bounds_and_every_choice():
     landscape.searched(Grid(steps=16))
     seen = {(point[0].item(), point[1].round().item()) for _, point in landscape.seen}
     assert seen == {(x, pick) for x in (-1, -0.5, 0, 0.5, 1) for pick in (0, 1, 2)}
+
+
+def test_cma_beats_random_draws_in_a_dozen_dimensions():
+    pit = torch.linspace(-1, 1, 12)
+    space = Space.of(x=Range(-1, 1, unchanged=0, shape=(12,)), fixed=Range.presence())
+
+    def lowest(search):
+        landscape = Landscape(space, lambda rows, x: (x[:, :12] - pit).square().sum(1) * x[:, 12])
+        return [trail.worst.loss for trail in landscape.searched(search).trails]
+
+    assert max(lowest(CMA(steps=400))) < min(lowest(Random(steps=400))) / 3
+
+
+def test_squares_find_a_coarse_pattern_that_random_draws_miss():
+    signs = torch.ones(3, 12, 18)
+    signs[0, :6], signs[2, :, 9:] = -1, -1
+    space = Space.of(
+        delta=Range(-1, 1, unchanged=0, shape=(3, 12, 18)), turn=Range(0, 1, unchanged=0)
+    )
+
+    def searched(search):
+        landscape = Landscape(
+            space, lambda rows, x: 1.5 - x[:, :-1] @ signs.flatten() / 648 - x[:, -1]
+        )
+        trails = landscape.searched(search).trails
+        assert all(point.abs().max() <= 1 for _, point in landscape.seen)
+        return [trail.worst.broken for trail in trails]
+
+    assert searched(Square(steps=200)) == [True] * 3
+    assert searched(Random(steps=200)) == [False] * 3

@@ -31,6 +31,8 @@ class Range:
     """Whether `low` and `high` mean the same, as for a hue."""
     idle: bool = False
     """Whether this sets the manner of the change (a direction, say) and not its amount."""
+    grain: float | None = None
+    """The image holds each number only to the nearest multiple of this."""
 
     @classmethod
     def choice(cls, count: int, unchanged: int | None = None) -> Self:
@@ -110,6 +112,14 @@ class Space:
     def free_size(self) -> int:
         """How many numbers a search has to choose."""
         return sum(one.size for one in self.ranges.values() if one.count != 1)
+
+    @property
+    def has_picture(self) -> bool:
+        return any(len(one.shape) == 3 for one in self.ranges.values())
+
+    def per_number(self) -> list[Range]:
+        """The range of each number in a point."""
+        return [one for one in self.ranges.values() for _ in range(one.size)]
 
     def slices(self) -> dict[str, slice]:
         """Where each range lies in a point."""

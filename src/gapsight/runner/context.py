@@ -39,6 +39,7 @@ class RunContext:
         self.results: Mapping[str, CheckResult] = {}
         self.unreadable: list[Unreadable] = []
         self.store: Store | None = None
+        self.reused = 0
         with at_field("data"):
             first = _first_readable(data, model)
         with at_field("model"):
@@ -81,7 +82,9 @@ class RunContext:
             self.progress.advance(max(0, share - told) * len(unit.rows))
             told = max(told, share)
 
-        if not unit.done:
+        if unit.done:
+            self.reused += 1
+        else:
             unit.compute(self.model, tell)
         tell(1)
 

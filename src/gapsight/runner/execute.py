@@ -24,6 +24,8 @@ from gapsight.runner.results import RESULTS_FILE, DataFacts, ModelFacts, Results
 from gapsight.runner.store import Store
 from gapsight.runner.suite import Suite
 
+_REUSED = "Unchanged work from an earlier run was reused. `--fresh` does it all again."
+
 
 def prepare(
     suite: Suite,
@@ -85,7 +87,7 @@ def execute(
             },
             started=started.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - clock, 2),
-            notes=data.notes,
+            notes=(*data.notes, *([_REUSED] if context.reused else [])),
             folder=context.folder,
         )
         write_atomically(context.folder / RESULTS_FILE, results.model_dump_json().encode())

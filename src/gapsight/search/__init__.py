@@ -4,7 +4,9 @@ from gapsight.core.problem import Problem
 from gapsight.search.auto import Auto
 from gapsight.search.base import Search
 from gapsight.search.bim import BIM
+from gapsight.search.cma import CMA
 from gapsight.search.gradient import Gradient
 from gapsight.search.sampling import Grid, Random
+from gapsight.search.square import Square
 
-__all__ = ["BIM", "Auto", "Gradient", "Grid", "Problem", "Random", "Search"]
+__all__ = ["BIM", "CMA", "Auto", "Gradient", "Grid", "Problem", "Random", "Search", "Square"]

@@ -1,24 +1,33 @@
 """The default: a search chosen to fit the change and the model."""
 
+import math
 from typing import Literal
 
 from gapsight.core.problem import Problem
 from gapsight.search.base import Search, Terrain
-from gapsight.search.gradient import Gradient
-from gapsight.search.sampling import Random
+from gapsight.search.cma import CMA, MOST_PARAMETERS
+from gapsight.search.gradient import SMALL_SPACE, Gradient
+from gapsight.search.sampling import Grid, Random
+from gapsight.search.square import Square
 
 
 class Auto(Search):
-    """Gradients where there are some, else a search that needs none."""
+    """Every option if there are few, else gradients if there are some, else `cma` or `square`."""
 
     kind: Literal["auto"] = "auto"
 
     def fit(self, terrain: Terrain) -> Search:
-        chosen = self.fallback(terrain) if terrain.no_gradient else self._as(Gradient)
-        return chosen.fit(terrain)
+        counts = (one.count or math.inf for one in terrain.space.ranges.values())
+        scalars = all(one.size == 1 for one in terrain.space.ranges.values())
+        if scalars and math.prod(counts) <= self.steps:
+            return self._as(Grid)
+        return self.fallback(terrain) if terrain.no_gradient else self._as(Gradient)
 
     def fallback(self, terrain: Terrain) -> Search:
-        return self._as(Random)
+        size = terrain.space.free_size
+        if terrain.space.has_picture and size > SMALL_SPACE:
+            return self._as(Square)
+        return self._as(CMA if size <= MOST_PARAMETERS else Random)
 
     def run(self, problem: Problem) -> None:
         raise TypeError("`auto` only chooses a search. Run the one that `fit` returns.")

@@ -54,6 +54,8 @@ class Search(Kind):
     """The whole budget per sample, restarts included."""
     target: ClassName | None = None
     until: Goal | None = None
+    robust: bool = False
+    """Search under random shifts and compression, for gaps that hold up."""
 
     needs_gradients: ClassVar[bool] = False
 

@@ -9,7 +9,7 @@ from torch.quasirandom import SobolEngine
 
 from gapsight.core.errors import InputError
 from gapsight.core.problem import Problem
-from gapsight.core.space import Range, Space
+from gapsight.core.space import Space
 from gapsight.search.base import Search, Terrain
 
 _MOST_GRID_AXES = 8
@@ -48,17 +48,14 @@ def cover(problem: Problem, count: int) -> tuple[Tensor, Tensor]:
     width = problem.bounds.lower.shape[1]
     shifts = torch.stack([torch.rand(width, generator=own) for own in problem.streams])
     shares = (SobolEngine(width).draw(count)[None] + shifts[:, None]) % 1
-    ends = [not (one.circular or one.whole) for one in _per_number(problem.spaces[0])]
+    widest = max(problem.spaces, key=lambda space: space.size)
+    ends = [not (one.circular or one.whole) for one in widest.per_number()]
     reach = 0.1 if problem.spaces[0].free_size == 1 else 0.25
     shares = shares.where(~torch.tensor(ends), (shares * (1 + 2 * reach) - reach).clamp(0, 1))
     everyone = torch.arange(len(problem)).repeat_interleave(count)
     points = problem.bounds.at(everyone, shares.flatten(0, 1)).view(len(problem), count, width)
     losses, order = sweep(problem, count, lambda rows, k: points[rows, k]).sort(dim=1, stable=True)
     return points.take_along_dim(order[..., None], dim=1), losses
-
-
-def _per_number(space: Space) -> list[Range]:
-    return [one for one in space.ranges.values() for _ in range(one.size)]
 
 
 class Random(Search):
@@ -94,7 +91,7 @@ class Grid(Search):
 
 def grid_shares(space: Space, budget: int) -> Tensor:
     """(M, D) positions between the bounds, with M at most `budget`."""
-    ranges = _per_number(space)
+    ranges = space.per_number()
     limits = [one.count or budget for one in ranges]
     counts, total = [1] * len(ranges), 1
     while growable := [

@@ -1,7 +1,7 @@
 """The image files of a check's findings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -19,13 +19,22 @@ class Album:
 
     folder: Path
     check: str
+    saved: dict[str, list[str]] = field(default_factory=dict)
+    """The paths written so far, by stem."""
 
     def save(self, shelf: str | None, stem: str, image: Tensor, levels: int = 255) -> str:
         """Write a (C, H, W) image, and give its path relative to the run's folder."""
         place = f"details/{self.check}/{shelf}" if shelf else f"images/{self.check}"
         path = f"{place}/{stem}.png"
         write_png(self.folder / path, image.detach().cpu(), levels)
+        self.saved.setdefault(stem, []).append(path)
         return path
+
+    def hand_over(self, stem: str, folder: Path) -> None:
+        """Move the files of `stem` to the same paths below `folder`."""
+        for path in set(self.saved.pop(stem, [])):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).replace(folder / path)
 
     def save_strip(self, stem: str, images: Sequence[Tensor]) -> str:
         batch = torch.stack([image.cpu() for image in images])

@@ -1,114 +1,105 @@
-"""The statement that a change must not matter, and its pass rule."""
+"""The statement that a change must not matter."""
 
-from collections import Counter
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
 
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
+from gapsight.checks.invariance.grading import Controls, EvidenceField
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
-from gapsight.checks.invariance.results import InvarianceResult, Verdict
-from gapsight.checks.results import CheckResult, Status
-from gapsight.core.errors import InputError, at_field
-from gapsight.core.fields import Share
-from gapsight.core.scene import Scene
+from gapsight.checks.invariance.planning import check_change, fit_search
+from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks.invariance.tally import PassRule
+from gapsight.checks.results import CheckResult
+from gapsight.core.errors import FieldPath, at_field
+from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
-from gapsight.expectations import Expectation, StaysIn, default_expectation
+from gapsight.expectations import Expectation, default_expectation
 from gapsight.regions import Region
 from gapsight.search import Auto, Search
-from gapsight.search.base import Terrain
+
+_MOST_RUNGS = 50
 
 
-class Invariance(Check):
+class Invariance(Check, PassRule):
     """Search for the worst image that `change` allows in `region`, and see if `expect` holds."""
 
     kind: Literal["invariance"] = "invariance"
-    change: Change
+    change: Change | None = None
+    ladder: tuple[Change, ...] = Field(default=(), max_length=_MOST_RUNGS)
+    """In place of `change`: several, most plausible first. The first to fail is reported."""
     region: Region | None = None
     expect: Expectation | None = None
     search: Search = Auto()
-    evidence: bool = True
-    allow_inconclusive: Share = 0
-    allow_already_wrong: Share = 0.5
+    evidence: EvidenceField = Controls()
 
     result_type: ClassVar[type[CheckResult]] = InvarianceResult
 
+    @model_validator(mode="after")
+    def _states_one_thing(self) -> Self:
+        if self.change is None and not self.ladder:
+            refuse_field(("change",), "This check needs a `change`, such as `change: hue`.")
+        if self.change is not None and self.ladder:
+            refuse_field(("ladder",), "Give a `change` or a `ladder` of them, not both.")
+        if self.evidence is None and self.fail_on in ("sturdy", "common"):
+            message = "Without evidence a gap has no grade. Remove this, or `evidence: false`."
+            refuse_field(("fail_on",), message, self.fail_on)
+        return self
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return self.ladder if self.change is None else (self.change,)
+
     def prepare(self, context: Context) -> None:
-        self._job(context)
+        self.job(context)
 
     def run(self, context: Context) -> InvarianceResult:
-        job = self._job(context)
+        job = self.job(context)
         findings = [finding for unit in context.units(job) for finding in read_findings(unit)]
-        counts = Counter(finding.verdict for finding in findings)
         target = self.search.target
         return InvarianceResult(
             name=self.name,
             statement=self.statement,
-            status=self._status(counts),
-            summary=_summary(counts),
+            notes=self._notes(job),
             score_name=job.expect.score_name,
             target=None if target is None else context.model.labels.describe(target),
-            counts=dict(counts),
             findings=tuple(findings),
+            **self.tally(findings),
         )
 
-    def _job(self, context: Context) -> InvarianceJob:
-        model = context.model
-        expect = self.expect or default_expectation(model.task)
+    def job(self, context: Context) -> InvarianceJob:
+        """The work that this check stands for with the context's model and data."""
+        expect = self.expect or default_expectation(context.model.task)
         with at_field("expect"):
-            expect.check(model, context.data)
+            expect.check(context.model, context.data)
         if self.region:
             with at_field("region"):
                 self.region.check(context.data)
-        with at_field("change"):
-            self.change.check()
-        no_gradient = None
-        if "gradients" not in model.gives:
-            no_gradient = f"{model.name} gives none"
-        elif not self.change.differentiable:
-            no_gradient = f"the change '{self.change.kind}' passes none"
-        space = self.change.space(Scene.of([context.first_sample], [0]))
-        terrain = Terrain(space, self.change.kind, model.task, no_gradient)
-        with at_field("search"):
-            search = self.search.fit(terrain)
-            if search.target is not None:
-                with at_field("target"):
-                    target = model.labels.find_one(search.target)
-                    if isinstance(expect, StaysIn) and target in model.labels.find_all(
-                        expect.classes
-                    ):
-                        raise InputError("This is one of the expected classes. Aim at another.")
+        plans = []
+        for number, change in enumerate(self.changes):
+            place: FieldPath = ("ladder", number) if self.ladder else ("change",)
+            with at_field(*place):
+                check_change(change, self.region, expect)
+            with at_field("search"):
+                plans.append(fit_search(self.search, change, expect, context))
         return InvarianceJob(
             self.name,
             self.folder_name,
             derive_seed(context.seed, self.name),
             self.region,
-            self.change,
             expect,
-            search,
-            self.search.fallback(terrain),
+            tuple(plans),
+            self.evidence,
+            # Only a ladder's work depends on it; otherwise a new `fail_on` redoes nothing.
+            enough=self.fail_on if self.ladder else "fragile",
         )
 
-    def _status(self, counts: Counter[Verdict]) -> Status:
-        total = counts.total()
-        if counts["gap"]:
-            return "failed"
-        doubtful = (
-            counts["no_gap_found"] == 0
-            or counts["inconclusive"] > self.allow_inconclusive * total
-            or counts["already_wrong"] > self.allow_already_wrong * total
+    def _notes(self, job: InvarianceJob) -> tuple[str, ...]:
+        if not isinstance(self.search, Auto):
+            return ()
+        return tuple(
+            f"Chose the search '{plan.search.kind}' for '{plan.change.kind}', with up to "
+            f"{plan.search.steps:,} steps."
+            for plan in job.plans
         )
-        return "inconclusive" if doubtful else "passed"
-
-
-def _summary(counts: Counter[Verdict]) -> str:
-    tested = counts["gap"] + counts["no_gap_found"]
-    images = "image" if tested == 1 else "images"
-    if counts["gap"]:
-        parts = [f"Gaps in {counts['gap']} of {tested} {images}"]
-    else:
-        parts = [f"No gap found in {tested} {images}" if tested else "Nothing was tested"]
-    if counts["already_wrong"]:
-        parts.append(f"{counts['already_wrong']} already wrong")
-    if counts["inconclusive"]:
-        parts.append(f"{counts['inconclusive']} inconclusive")
-    return "; ".join(parts) + "."

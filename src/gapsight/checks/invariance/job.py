@@ -1,32 +1,28 @@
-"""One unit of an invariance check: screen, search, verify and record a block of samples."""
+"""One unit of an invariance check: screen a block of samples, and take each up the ladder."""
 
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import TypeAdapter
 
-from gapsight.changes import Change
 from gapsight.checks.base import Bench, Job
+from gapsight.checks.invariance import evidence
 from gapsight.checks.invariance.album import Album
+from gapsight.checks.invariance.course import course
+from gapsight.checks.invariance.grading import Controls, Grade, reaches
+from gapsight.checks.invariance.hunt import Plan, hunt
 from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.results import Finding, Step, Verdict
-from gapsight.checks.invariance.screening import NOT_FINITE, Screened, screen
-from gapsight.checks.invariance.trial import ChangeTrial
-from gapsight.checks.invariance.verifying import Verified, pictures_at, verify
+from gapsight.checks.invariance.results import Finding, Rung
+from gapsight.checks.invariance.screening import Screened, screen
 from gapsight.core.fingerprint import fingerprint
-from gapsight.core.problem import Problem
-from gapsight.core.trail import Trail, Try
 from gapsight.expectations import Expectation
 from gapsight.regions import Region
-from gapsight.search import Search
 
 _FINDINGS_FILE = "findings.json"
 _FINDINGS = TypeAdapter(list[Finding])
-_STRIP_PICTURES = 5
-# The search's margin and the real one may differ by this much before the copy is in doubt.
-_AGREEMENT = 0.02
+_SEARCH_SHARE = 0.6
 
 
 def read_findings(unit: Path) -> list[Finding]:
@@ -39,10 +35,12 @@ class InvarianceJob(Job):
     folder_name: str
     seed: int
     region: Region | None
-    change: Change
     expect: Expectation
-    search: Search
-    fallback: Search | None
+    plans: tuple[Plan, ...]
+    """One for each change of the ladder."""
+    controls: Controls | None
+    enough: Grade
+    """A gap of this grade ends a sample's way up the ladder."""
 
     def fingerprint(self) -> str | None:
         return fingerprint(*vars(self).values())
@@ -50,120 +48,120 @@ class InvarianceJob(Job):
     def __call__(self, bench: Bench) -> None:
         judge = Judge(bench.model, self.expect, bench.batch_size)
         album = Album(bench.folder, self.folder_name)
-        aim = self.search.target
+        aim = self.plans[0].search.target
         target = None if aim is None else bench.model.labels.find_one(aim)
         entries = screen(list(bench.samples), self.region, judge, target, self.seed)
-        ready = [entry for entry in entries if entry.verdict is None]
-        searched = iter(self._search(ready, bench, judge, album) if ready else [])
-        findings = [
-            Finding(
-                **self._setting(entry, bench, album),
-                **(
-                    next(searched)
-                    if entry.verdict is None
-                    else {"verdict": entry.verdict, "reason": entry.reason}
-                ),
-            )
-            for entry in entries
-        ]
+        findings = [self._unsearched(entry, bench, album) for entry in entries]
+        ready = [k for k, entry in enumerate(entries) if entry.verdict is None]
+        if ready:
+            pairs = [(entries[k], findings[k]) for k in ready]
+            if len(self.plans) == 1:
+                searched = self._search(self.plans[0], pairs, bench, judge, album)
+            else:
+                searched = self._climb(pairs, bench, judge, album)
+            for k, finding in zip(ready, searched, strict=True):
+                findings[k] = finding
         (bench.folder / _FINDINGS_FILE).write_bytes(_FINDINGS.dump_json(findings))
 
-    def _setting(self, entry: Screened, bench: Bench, album: Album) -> dict[str, Any]:
-        sample, region, case = entry.sample, entry.region, entry.case
-        return {
-            "sample": sample.id,
-            "object": case and case.claim.object,
-            "label": None if sample.label is None else str(sample.label),
-            "expected": case and case.claim.text,
-            "change": self.change.stated(),
-            "before": entry.before,
-            "original": album.save("original", sample.stem, sample.image, sample.levels),
-            "region": None if region is None else album.save("region", sample.stem, region[None]),
-            "frame": bench.model.preprocessing.frame(sample.size),
-            "input_size": bench.model.preprocessing.input_size(sample.size),
-            "visible": entry.visible,
-            "notes": sample.notes,
-        }
+    def _unsearched(self, entry: Screened, bench: Bench, album: Album) -> Finding:
+        sample, region, claim = entry.sample, entry.region, entry.case and entry.case.claim
+        return Finding(
+            sample=sample.id,
+            verdict=entry.verdict or "inconclusive",
+            reason=entry.reason,
+            object=claim.object if claim else None,
+            label=None if sample.label is None else str(sample.label),
+            expected=claim.text if claim else None,
+            change=self.plans[0].change.stated(),
+            before=entry.before,
+            original=album.save("original", sample.stem, sample.image, sample.levels),
+            region=None if region is None else album.save("region", sample.stem, region[None]),
+            frame=bench.model.preprocessing.frame(sample.size),
+            input_size=bench.model.preprocessing.input_size(sample.size),
+            visible=entry.visible,
+            notes=sample.notes,
+        )
 
     def _search(
-        self, entries: list[Screened], bench: Bench, judge: Judge, album: Album
-    ) -> list[dict[str, Any]]:
-        cases = [entry.case for entry in entries if entry.case]
-        trial = ChangeTrial(bench.model, self.change, self.expect, cases, bench.batch_size)
-        problem = Problem(trial, self.search.steps, self.search.until, bench.on_progress)
-        self.search.run(problem)
-        used = [self.search] * len(cases)
-        if self.fallback:
-            problem.resume("no_gradient", self.fallback.steps)
-            for row in problem.active().tolist():
-                used[row] = self.fallback
-            if len(problem.active()):
-                self.fallback.run(problem)
-        trails = problem.trails
-        points = {r: t.worst_point for r, t in enumerate(trails) if t.worst_point is not None}
-        worst = verify(trial, points, judge, album, None)
-        found = []
-        for row, (entry, trail) in enumerate(zip(entries, trails, strict=True)):
-            verdict, reason = _verdict(trail, worst.get(row), trial.altered[row])
+        self,
+        plan: Plan,
+        pairs: list[tuple[Screened, Finding]],
+        bench: Bench,
+        judge: Judge,
+        album: Album,
+    ) -> list[Finding]:
+        trial = plan.trial([entry.case for entry, _ in pairs if entry.case], judge)
+        part = (_SEARCH_SHARE if self.controls else 1) / len(self.plans)
+        catches = hunt(
+            plan,
+            trial,
+            judge,
+            album,
+            until=plan.search.until,
+            on_progress=lambda share: bench.on_progress(share * part),
+        )
+        gaps = {row: catch for row, catch in enumerate(catches) if catch.verdict == "gap"}
+        graded = {}
+        if gaps and self.controls:
+            graded = evidence.gather(self.controls, plan, trial, gaps, judge, album)
+        findings = []
+        for row, ((_, finding), catch) in enumerate(zip(pairs, catches, strict=True)):
+            assert finding.before is not None
             fields: dict[str, Any] = {
-                "verdict": verdict,
-                "reason": reason,
-                "search": used[row].stated(),
-                "queries": trail.queries,
-                "stopped": trail.stopped or "exhausted",
+                "verdict": catch.verdict,
+                "reason": catch.reason,
+                "change": plan.change.stated(),
+                "search": catch.search.stated(),
+                "queries": catch.trail.queries,
+                "stopped": catch.trail.stopped,
+                **course(trial, row, catch, finding.before, album),
             }
-            if (image := worst.get(row)) is not None:
-                fields |= {
-                    "image": image.path,
-                    "after": image.outcome,
-                    "words": image.words,
-                    "parameters": image.parameters,
-                    **_course(trial, row, trail, entry, image, album),
-                }
-            found.append(fields)
-        return found
+            if worst := catch.worst:
+                fields |= {"image": worst.path, "after": worst.outcome}
+                fields |= {"words": worst.words, "parameters": worst.parameters}
+            if row in graded:
+                fields["grade"], fields["evidence"] = graded[row]
+            findings.append(finding.model_copy(update=fields))
+        return findings
 
+    def _climb(
+        self, pairs: list[tuple[Screened, Finding]], bench: Bench, judge: Judge, album: Album
+    ) -> list[Finding]:
+        """Try the changes in order, each on the cases that the earlier ones did not break."""
+        drafts = [
+            replace(album, folder=album.folder / f"rung {number}", saved={})
+            for number in range(len(self.plans))
+        ]
+        tried: list[list[Finding]] = [[] for _ in pairs]
+        for plan, draft in zip(self.plans, drafts, strict=True):
+            if rows := [k for k, own in enumerate(tried) if not any(map(self._is_final, own))]:
+                found = self._search(plan, [pairs[k] for k in rows], bench, judge, draft)
+                for k, finding in zip(rows, found, strict=True):
+                    tried[k].append(finding)
+        reported = []
+        for (entry, _), own in zip(pairs, tried, strict=True):
+            assert entry.case is not None
+            chosen = self._most_telling(own)
+            drafts[chosen].hand_over(entry.case.stem, album.folder)
+            ladder = tuple(
+                Rung(change=f.change["kind"], verdict=f.verdict, grade=f.grade, queries=f.queries)
+                for f in own
+            )
+            reported.append(own[chosen].model_copy(update={"ladder": ladder}))
+        for draft in drafts:
+            shutil.rmtree(draft.folder, ignore_errors=True)
+        return reported
 
-def _verdict(trail: Trail, worst: Verified | None, altered: bool) -> tuple[Verdict, str | None]:
-    if worst is not None and worst.broken:
-        return "gap", None
-    if trail.unusable or (worst is not None and worst.outcome is None):
-        reason = f"{NOT_FINITE} on {max(trail.unusable, 1)} of the changed images."
-    elif trail.stopped == "no_gradient":
-        reason = "The gradients are zero. Leave `search` out to get one that needs none."
-    elif worst is None or worst.outcome is None or trail.worst is None or not altered:
-        reason = "The change left this image as it was, so nothing was tested."
-    elif not worst.within_bounds:
-        reason = "The saved image lies outside the change's bounds."
-    elif trail.worst.broken and (trail.stopped == "goal" or worst.outcome.margin > _AGREEMENT):
-        reason = "The search broke the expectation, but the saved image does not confirm it."
-    else:
-        return "no_gap_found", None
-    return "inconclusive", reason
+    def _is_final(self, finding: Finding) -> bool:
+        # `borderline` describes the unchanged image, so no later change could do better.
+        strong = finding.grade == "borderline" or reaches(finding.grade, self.enough)
+        return finding.verdict == "gap" and strong
 
-
-def _course(
-    trial: ChangeTrial, row: int, trail: Trail, entry: Screened, worst: Verified, album: Album
-) -> dict[str, Any]:
-    """How the search got there: the score at each step, and a strip of pictures."""
-    assert entry.before is not None
-    assert trail.worst is not None
-    start = Step(step=0, score=entry.before.score, target_score=entry.before.target_score)
-    earlier = [(tried, at) for tried, at in trail.milestones.items if tried != trail.worst]
-    picks = torch.linspace(0, len(earlier) - 1, min(len(earlier), _STRIP_PICTURES - 1))
-    shown = [earlier[round(pick)] for pick in picks.tolist()]
-    images = [entry.sample.image, worst.picture.image]
-    if shown:
-        between = pictures_at(trial, [row] * len(shown), torch.stack([at for _, at in shown]))
-        images[1:1] = [picture.image for picture in between]
-    tries = {tried.step: tried for tried in (*trail.tries.items, trail.worst)}
-    return {
-        "steps": (start, *(_step(tries[step]) for step in sorted(tries))),
-        "strip": album.save_strip(trial.cases[row].stem, images),
-        "strip_steps": (start, *(_step(tried) for tried, _ in shown), _step(trail.worst)),
-    }
-
-
-def _step(tried: Try) -> Step:
-    target = None if tried.target_score is None else round(tried.target_score, 5)
-    return Step(step=tried.step, score=round(tried.score, 5), target_score=target)
+    def _most_telling(self, tried: list[Finding]) -> int:
+        """The change that fails; else the first in doubt or with a weak gap; else the last."""
+        if not self._is_final(tried[-1]):
+            for verdict in ("inconclusive", "gap"):
+                for number, finding in enumerate(tried):
+                    if finding.verdict == verdict:
+                        return number
+        return len(tried) - 1

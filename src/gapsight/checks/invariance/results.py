@@ -2,8 +2,10 @@
 
 from typing import Any, Literal
 
+from gapsight.checks.invariance.grading import Grade
 from gapsight.checks.results import CheckResult
 from gapsight.core.answer import Answer
+from gapsight.core.intervals import Rate
 from gapsight.core.record import Record
 from gapsight.core.sample import Box
 
@@ -32,11 +34,79 @@ class Step(Record):
     target_score: float | None = None
 
 
+class Scatter(Record):
+    """How jittered copies of one image fared."""
+
+    broken: int
+    total: int
+    lowest: float | None
+    """The range of their scores."""
+    highest: float | None
+
+
+class Control(Record):
+    """The same search, with the same budget, on another part of the image."""
+
+    about_region: bool | None
+    """True if only the stated region gives a gap; None if the control cannot tell."""
+    words: str
+    area: float = 0
+    """Its area, as a share of the region's."""
+    verdict: Verdict | None = None
+    queries: int = 0
+    after: Outcome | None = None
+    image: str | None = None
+    region: str | None = None
+
+
+class Smallest(Record):
+    """The smallest change found that still fails, verified like the worst one."""
+
+    words: str
+    parameters: dict[str, float | str]
+    after: Outcome
+    image: str
+
+
+class ScoreMap(Record):
+    """The random draws, placed by the one or two parameters that the score depends on most."""
+
+    axes: tuple[str, ...]
+    places: tuple[tuple[float, ...], ...]
+    scores: tuple[float, ...]
+    broken: tuple[bool, ...]
+    worst: tuple[float, ...]
+    """The place of the worst image."""
+
+
+class Evidence(Record):
+    unchanged: Scatter
+    """The unchanged image under jitter: the noise that a drop must stand out from."""
+    draws: Rate
+    """Plain random draws of the change that break the expectation."""
+    survival: Scatter
+    """The worst image under jitter."""
+    control: Control | None = None
+    smallest: Smallest | None = None
+    score_map: ScoreMap | None = None
+
+
+class Rung(Record):
+    """What one change of a ladder gave."""
+
+    change: str
+    verdict: Verdict
+    grade: Grade | None
+    queries: int
+
+
 class Finding(Record):
     """The result of one search on one sample."""
 
     sample: str
     verdict: Verdict
+    grade: Grade | None = None
+    """Of a gap, unless its evidence was turned off."""
     reason: str | None = None
     """Why it is `inconclusive` or `already_wrong`."""
     object: str | None = None
@@ -71,6 +141,9 @@ class Finding(Record):
     strip: str | None = None
     """Small pictures of equal width, side by side: the worst so far at each of `strip_steps`."""
     strip_steps: tuple[Step, ...] = ()
+    evidence: Evidence | None = None
+    ladder: tuple[Rung, ...] = ()
+    """Each change that was tried, where the check lists several."""
     notes: tuple[str, ...] = ()
 
     def sentence(self) -> str:
@@ -78,7 +151,8 @@ class Finding(Record):
         name = f"{self.sample} ({self.object})" if self.object else self.sample
         if self.before is None or self.after is None:
             return f"{name}: {self.reason}"
-        return f"{name}: {self.before.answer.text} → {self.after.answer.text} with {self.words}"
+        turn = f"{self.before.answer.text} → {self.after.answer.text}"
+        return f"{name}: {turn} with {self.words}" + (f" ({self.grade})" if self.grade else "")
 
 
 class InvarianceResult(CheckResult):
@@ -87,6 +161,13 @@ class InvarianceResult(CheckResult):
     """What `Outcome.score` measures, to label an axis with."""
     target: str | None = None
     counts: dict[Verdict, int] = {}
+    grades: dict[Grade, int] = {}
+    fail_on: Grade = "fragile"
+    gap_rate: Rate = Rate.of(0, 0)
+    """Gaps of grade `fail_on` or stronger, among the findings that were searched to a verdict."""
+    by_class: dict[str, Rate] = {}
+    mistaken_for: dict[str, int] = {}
+    """The answers that those gaps gave instead, commonest first."""
     findings: tuple[Finding, ...] = ()
 
     def explain_failure(self) -> str:

@@ -1,6 +1,6 @@
 """From a search's points to assessed outputs, for cases of mixed sizes in one batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -13,6 +13,8 @@ from gapsight.core.space import Bounds, Space
 from gapsight.expectations import Expectation
 from gapsight.models import Model
 
+_RARE = 0.005
+
 
 class ChangeTrial:
     """Each size is rendered on its own. They meet again after the model's resize."""
@@ -24,7 +26,6 @@ class ChangeTrial:
         expect: Expectation,
         cases: Sequence[Case],
         batch_size: int,
-        disturb: Callable[[Scene, list[int]], Scene] | None = None,
     ) -> None:
         self.model, self.change, self.expect, self.cases = model, change, expect, cases
         self.batch_size = batch_size
@@ -32,7 +33,6 @@ class ChangeTrial:
         self.seeds: Sequence[int] = [case.seed for case in cases]
         self.altered = [False] * len(cases)
         """Whether any image that was tried differed from the original."""
-        self._disturb = disturb
 
         groups = group_by(case.shape for case in cases)
         self._scenes = [_scene([cases[row] for row in rows], model.device) for rows in groups]
@@ -41,6 +41,7 @@ class ChangeTrial:
         self.spaces: Sequence[Space] = [spaces[self._home[row][0]] for row in range(len(cases))]
         parts = [s.bounds(len(rows), model.device) for s, rows in zip(spaces, groups, strict=True)]
         self.bounds = Bounds.gather(parts, groups)
+        self._faithful = all(_copy_is_faithful(model, scene) for scene in self._scenes)
 
     def render(self, rows: Sequence[int], points: Tensor) -> list[tuple[list[int], Scene]]:
         """The changed scenes, each with the positions in `rows` that it holds."""
@@ -62,10 +63,11 @@ class ChangeTrial:
 
     def __call__(self, rows: Tensor, points: Tensor) -> Assessment:
         listed = rows.tolist()
-        scenes = self.render(listed, points)
-        if self._disturb:
-            scenes = [(at, self._disturb(scene, [listed[k] for k in at])) for at, scene in scenes]
-        inputs = [self.model.preprocessing(scene.images, scene.levels) for _, scene in scenes]
+        return self.assess(listed, self.render(listed, points))
+
+    def assess(self, listed: Sequence[int], scenes: list[tuple[list[int], Scene]]) -> Assessment:
+        """Send rendered scenes through the model."""
+        inputs = [self._input(scene) for _, scene in scenes]
         motions = [motion_in_input(self.model, scene.size, scene.motion) for _, scene in scenes]
         parts, order = [], []
         for alike in group_by(batch.shape[1:] for batch in inputs):
@@ -77,6 +79,22 @@ class ChangeTrial:
             parts.append(self.expect.assess(outputs, claims, torch.cat(moved) if moved else None))
             order += positions
         return Assessment.join(parts, torch.tensor(order).argsort() if len(scenes) > 1 else None)
+
+    def _input(self, scene: Scene) -> Tensor:
+        copied = self.model.preprocessing(scene.images, scene.levels)
+        if self._faithful:
+            return copied
+        # The real values with the copy's gradient, so that the search sees what the judge will.
+        real = self.model.preprocessing.exactly(scene.images.detach(), scene.levels)
+        return real + (copied - copied.detach())
+
+
+def _copy_is_faithful(model: Model, scene: Scene) -> bool:
+    """Whether the differentiable preprocessing gives the real one's values, but for rare ties."""
+    image = scene.images[:1]
+    real = model.preprocessing.exactly(image, scene.levels)
+    differs = ~torch.isclose(model.preprocessing(image, scene.levels), real, atol=1e-4)
+    return bool(differs.float().mean() < _RARE)
 
 
 def _scene(cases: Sequence[Case], device: torch.device) -> Scene:

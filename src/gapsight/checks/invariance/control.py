@@ -1,0 +1,98 @@
+"""Is a gap about its region? Search an equal area elsewhere, and see."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import ndimage, signal
+from torch import Tensor
+
+from gapsight.checks.invariance.album import Album
+from gapsight.checks.invariance.case import Case
+from gapsight.checks.invariance.hunt import Catch, Plan, hunt
+from gapsight.checks.invariance.judging import Judge
+from gapsight.checks.invariance.results import Control
+from gapsight.checks.invariance.screening import visible_share
+from gapsight.core.sample import Box
+
+_EQUAL_ENOUGH = 0.9
+_NO_ROOM = "The region fills the model's view, so there is no other area to compare it with."
+
+
+def control_region(region: Tensor, frame: Box) -> Tensor:
+    """An area as large as the region's visible part, inside `frame` and outside the region.
+
+    The same shape at the nearest free place, or else the nearest free pixels. It is smaller only
+    where too little is left.
+    """
+    left, top = (max(0, math.floor(edge)) for edge in frame[:2])
+    view = slice(top, math.ceil(frame[3])), slice(left, math.ceil(frame[2]))
+    seen = region[view].cpu().numpy()
+    taken, placed = seen > 0, np.zeros_like(seen)
+    (box,) = ndimage.find_objects(taken.astype(np.uint8))
+    shape = seen[box]
+    overlaps = signal.correlate(taken.astype(float), (shape > 0).astype(float), "valid", "fft")
+    if len(places := np.argwhere(overlaps < 0.5)):
+        row, column = places[((places - [box[0].start, box[1].start]) ** 2).sum(1).argmin()]
+        placed[row : row + shape.shape[0], column : column + shape.shape[1]] = shape
+    else:
+        nearest = ndimage.distance_transform_edt(~taken).argsort(axis=None, kind="stable")
+        placed.flat[nearest[taken.sum() :][: max(1, round(float(seen.sum())))]] = 1
+    control = torch.zeros_like(region)
+    control[view] = torch.from_numpy(placed)
+    return control
+
+
+def search_controls(
+    plan: Plan, cases: Sequence[Case], judge: Judge, album: Album
+) -> list[Control | None]:
+    """A control for each case that has a region."""
+    controls: list[Control | None] = [None] * len(cases)
+    moved: dict[int, tuple[Case, float]] = {}
+    for position, case in enumerate(cases):
+        if case.region is None:
+            continue
+        frame = judge.model.preprocessing.frame(case.sample.size)
+        other = control_region(case.region, frame)
+        if other.any():
+            area = float(other.sum() / case.region.sum()) / visible_share(case.region, frame)
+            moved[position] = replace(case, region=other), area
+        else:
+            controls[position] = Control(about_region=None, words=_NO_ROOM)
+    if moved:
+        trial = plan.trial([case for case, _ in moved.values()], judge)
+        # The first break answers the question, unless the stated search aimed further.
+        until = plan.search.until or "broken"
+        catches = hunt(plan, trial, judge, album, until=until, shelf="control")
+        for (position, (case, area)), catch in zip(moved.items(), catches, strict=True):
+            controls[position] = _control(case, area, catch, album)
+    return controls
+
+
+def _control(case: Case, area: float, catch: Catch, album: Album) -> Control:
+    assert case.region is not None
+    equal = area >= _EQUAL_ENOUGH
+    other = (
+        "An equal area elsewhere" if equal else f"The rest of the image ({area:.0%} of its area)"
+    )
+    about_region = None
+    if catch.verdict == "gap":
+        about_region, words = False, f"Not about this region. {other} breaks it too."
+    elif catch.verdict == "inconclusive":
+        words = f"The control cannot tell. {catch.reason}"
+    elif equal:
+        about_region, words = True, f"About this region. {other} held under the same search."
+    else:
+        words = f"The control cannot tell. {other} held, but is too small to compare."
+    return Control(
+        about_region=about_region,
+        words=words,
+        area=round(area, 3),
+        verdict=catch.verdict,
+        queries=catch.trail.queries,
+        after=catch.worst and catch.worst.outcome,
+        image=catch.worst and catch.worst.path,
+        region=album.save("control_region", case.stem, case.region[None]),
+    )

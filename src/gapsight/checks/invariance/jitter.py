@@ -1,0 +1,87 @@
+"""Harmless disturbances: those that test a gap, and those that a robust search trains under."""
+
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from gapsight.checks.invariance.judging import Picture
+from gapsight.core.scene import Scene
+from gapsight.core.streams import stream
+
+_QUALITY = 75
+_SHIFT = 0.01
+_DIRECTIONS = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)]
+# Never the evidence's quality or its whole-pixel shifts, or surviving them would prove nothing.
+_SEARCH_QUALITIES = (50, 60, 90)
+
+
+def jittered(picture: Picture, number: int) -> Picture:
+    """The picture shifted by whole pixels, up to 1% of its side, then saved as JPEG."""
+    generator = stream(picture.case.seed, "jitter", number)
+    reaches = [max(1, int(side * _SHIFT)) for side in picture.image.shape[1:]]
+    down, right = (
+        sign * int(torch.randint(1, reach + 1, (), generator=generator))
+        for sign, reach in zip(_DIRECTIONS[number % len(_DIRECTIONS)], reaches, strict=True)
+    )
+    image = compressed(
+        _shifted(picture.image.cpu(), down, right), _QUALITY, picture.case.sample.levels
+    )
+    motion = _translation(down, right)
+    if picture.motion is not None:
+        motion = motion @ picture.motion.cpu()
+    return Picture(picture.case, image, motion)
+
+
+def compressed(image: Tensor, quality: int, levels: int) -> Tensor:
+    """A (C, H, W) image after JPEG. One of 16 bits spends JPEG's 8 on the values it uses."""
+    low, high = (0.0, 1.0) if levels == 255 else (float(image.min()), float(image.max()))
+    span = max(high - low, 1 / levels)
+    pixels = ((image - low) / span * 255).round().clamp(0, 255).to("cpu", torch.uint8)
+    file = io.BytesIO()
+    array = pixels[0].numpy() if len(pixels) == 1 else pixels.permute(1, 2, 0).numpy()
+    Image.fromarray(array).save(file, "JPEG", quality=quality)
+    read = torch.from_numpy(np.atleast_3d(np.array(Image.open(file)))).permute(2, 0, 1)
+    return (((read / 255 * span + low) * levels).round() / levels).to(image.device)
+
+
+def shaken(scene: Scene, generators: Sequence[torch.Generator]) -> Scene:
+    """The scene under a random fractional shift and compression, with gradients."""
+    images, motions = [], []
+    for image, generator in zip(scene.images, generators, strict=True):
+        *shares, pick = torch.rand(3, generator=generator).tolist()
+        down, right = (
+            (2 * share - 1) * max(1.5, side * _SHIFT)
+            for share, side in zip(shares, scene.size, strict=True)
+        )
+        for rows, columns, amount in ((1, 0, down), (0, 1, right)):
+            whole = math.floor(amount)
+            near, far = (_shifted(image, rows * by, columns * by) for by in (whole, whole + 1))
+            image = near.lerp(far, amount - whole)
+        quality = _SEARCH_QUALITIES[int(pick * len(_SEARCH_QUALITIES))]
+        # JPEG drops fine colour, so the gradient should not ask for any.
+        grey = image.mean(0, keepdim=True)
+        smooth = grey + F.avg_pool2d(image - grey, 3, 1, 1, count_include_pad=False)
+        images.append(
+            smooth + (compressed(image.detach(), quality, scene.levels) - smooth).detach()
+        )
+        motions.append(_translation(down, right))
+    return scene.moved(torch.stack(images), scene.region, torch.stack(motions).to(scene.images))
+
+
+def _shifted(image: Tensor, down: int, right: int) -> Tensor:
+    """Edges repeat, since a black border would be a change of its own."""
+    for axis, amount in ((1, down), (2, right)):
+        if amount:
+            sources = torch.arange(image.shape[axis], device=image.device) - amount
+            image = image.index_select(axis, sources.clamp(0, image.shape[axis] - 1))
+    return image
+
+
+def _translation(down: float, right: float) -> Tensor:
+    return torch.tensor([[1.0, 0, right], [0, 1, down], [0, 0, 1]])

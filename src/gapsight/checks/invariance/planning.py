@@ -1,0 +1,48 @@
+"""Fit a search to a change, refusing before any work what cannot succeed."""
+
+from gapsight.changes import Change
+from gapsight.checks.base import Context
+from gapsight.checks.invariance.hunt import Plan
+from gapsight.core.errors import InputError, at_field
+from gapsight.core.scene import Scene
+from gapsight.expectations import Expectation, StaysIn
+from gapsight.models import Model
+from gapsight.regions import Region
+from gapsight.search import Search
+from gapsight.search.base import Terrain
+
+
+def check_change(change: Change, region: Region | None, expect: Expectation) -> None:
+    change.check()
+    if region is None and change.needs_region:
+        raise InputError(
+            f"'{change.kind}' would replace the whole image. Give the check a `region`: the part "
+            "that changes, such as {kind: outside, region: car} for a background."
+        )
+    if region is not None and change.moves and expect.spatial:
+        raise InputError(
+            f"'{change.kind}' inside a region moves only part of the image, so '{expect.kind}' "
+            "cannot tell where things should be. Remove the `region`."
+        )
+
+
+def fit_search(search: Search, change: Change, expect: Expectation, context: Context) -> Plan:
+    model, no_gradient = context.model, None
+    if "gradients" not in model.gives:
+        no_gradient = f"{model.name} gives none"
+    elif not change.differentiable:
+        no_gradient = f"the change '{change.kind}' passes none"
+    space = change.space(Scene.of([context.first_sample], [0]))
+    terrain = Terrain(space, change.kind, model.task, no_gradient)
+    if search.target is not None:
+        with at_field("target"):
+            _check_target(search.target, model, expect)
+    return Plan(change=change, search=search.fit(terrain), fallback=search.fallback(terrain))
+
+
+def _check_target(target: str | int, model: Model, expect: Expectation) -> None:
+    if model.task != "classification":
+        raise InputError(f"Only a classifier can be aimed at a class, not {model.task}. Remove it.")
+    aimed = model.labels.find_one(target)
+    if isinstance(expect, StaysIn) and aimed in model.labels.find_all(expect.classes):
+        raise InputError("This is one of the expected classes. Aim at another.")

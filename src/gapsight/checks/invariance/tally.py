@@ -1,0 +1,90 @@
+"""The pass rule of an invariance check, and its figures across samples."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
+from gapsight.checks.invariance.results import Finding, Verdict
+from gapsight.checks.results import Status
+from gapsight.core.fields import Share
+from gapsight.core.intervals import Rate
+from gapsight.core.spec import Spec
+
+
+class PassRule(Spec):
+    fail_on: Grade = "fragile"
+    """The weakest grade that counts against the check."""
+    allow_gaps: Share = 0
+    """The share of searched samples that may have such a gap."""
+    allow_inconclusive: Share = 0
+    allow_already_wrong: Share = 0.5
+
+    def counts_against(self, finding: Finding) -> bool:
+        return finding.verdict == "gap" and reaches(finding.grade, self.fail_on)
+
+    def tally(self, findings: Sequence[Finding]) -> dict[str, Any]:
+        """The fields of an `InvarianceResult` that follow from its findings."""
+        counts = Counter(finding.verdict for finding in findings)
+        searched = [f for f in findings if f.verdict in ("gap", "no_gap_found")]
+        gaps = [finding for finding in searched if self.counts_against(finding)]
+        grades = Counter(finding.grade for finding in searched)
+        by_class = defaultdict(list)
+        for finding in searched:
+            if name := finding.label or (finding.before and finding.before.answer.label):
+                by_class[name].append(self.counts_against(finding))
+        rate = Rate.of(len(gaps), len(searched))
+        graded = {grade: grades[grade] for grade in reversed(WEAKEST_FIRST) if grades[grade]}
+        return {
+            "status": self._status(counts, rate),
+            "summary": self._summary(counts, graded, rate, findings),
+            "counts": dict(counts),
+            "grades": graded,
+            "fail_on": self.fail_on,
+            "gap_rate": rate,
+            "by_class": {
+                name: Rate.of(sum(own), len(own)) for name, own in sorted(by_class.items())
+            },
+            "mistaken_for": dict(Counter(filter(None, map(_mistake, gaps))).most_common()),
+        }
+
+    def _status(self, counts: Counter[Verdict], rate: Rate) -> Status:
+        if rate.value > self.allow_gaps:
+            return "failed"
+        doubtful = (
+            rate.total == 0
+            or counts["inconclusive"] / counts.total() > self.allow_inconclusive
+            or counts["already_wrong"] / counts.total() > self.allow_already_wrong
+        )
+        return "inconclusive" if doubtful else "passed"
+
+    def _summary(
+        self,
+        counts: Counter[Verdict],
+        grades: dict[Grade, int],
+        rate: Rate,
+        findings: Sequence[Finding],
+    ) -> str:
+        noun = "object" if any(finding.object for finding in findings) else "image"
+        tested = f"{rate.total:,} {noun}{'' if rate.total == 1 else 's'}"
+        if counts["gap"]:
+            split = ", ".join(f"{count:,} {grade}" for grade, count in grades.items())
+            parts = [f"Gaps in {counts['gap']:,} of {tested}" + (f" ({split})" if split else "")]
+            if rate.count == 0:
+                parts.append(f"none is {self.fail_on} or stronger")
+            elif rate.value <= self.allow_gaps:
+                parts.append(f"within the {self.allow_gaps * 100:g}% allowed")
+        else:
+            parts = [f"No gap found in {tested}" if rate.total else "Nothing was tested"]
+        if counts["already_wrong"]:
+            parts.append(f"{counts['already_wrong']:,} already wrong")
+        if counts["inconclusive"]:
+            parts.append(f"{counts['inconclusive']:,} inconclusive")
+        return "; ".join(parts) + "."
+
+
+def _mistake(gap: Finding) -> str | None:
+    # A gap by a drop alone keeps its class on top, and was mistaken for nothing.
+    if gap.after is None or (gap.after.answer.top and gap.after.answer.top[0].expected):
+        return None
+    return gap.after.answer.label

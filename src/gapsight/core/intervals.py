@@ -1,0 +1,35 @@
+"""A share of trials, with the uncertainty that comes from their number."""
+
+import math
+from typing import Self
+
+from gapsight.core.record import Record
+
+_Z_95 = 1.959964
+
+
+class Rate(Record):
+    """`count` of `total`, with Wilson's 95% interval."""
+
+    count: int
+    total: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, count: int, total: int) -> Self:
+        if total == 0:
+            return cls(count=0, total=0, low=0, high=1)
+        centre = count + _Z_95**2 / 2
+        reach = _Z_95 * math.sqrt(count * (total - count) / total + _Z_95**2 / 4)
+        low, high = (
+            round(max(0, centre + sign * reach) / (total + _Z_95**2), 4) for sign in (-1, 1)
+        )
+        return cls(count=count, total=total, low=low, high=high)
+
+    @property
+    def value(self) -> float:
+        return self.count / self.total if self.total else 0
+
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.total:,} (95% interval {self.low:.0%} to {self.high:.0%})"
