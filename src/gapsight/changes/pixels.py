@@ -38,8 +38,8 @@ class Pixels(Change):
         reach = math.floor(self.epsilon * scene.levels + 1e-3) / scene.levels
         images, inside = scene.images[:, self._chosen(scene.images)], scene.region > 0
         low, high = (-images).clamp(min=-reach) * inside, (1 - images).clamp(max=reach) * inside
-        stride = min(reach, _FIRST_STEP)
-        return Space.of(delta=Range(low, high, 0, shape=tuple(images.shape[1:]), stride=stride))
+        shape, stride = tuple(images.shape[1:]), min(reach, _FIRST_STEP)
+        return Space.of(delta=Range(low, high, 0, shape, stride=stride, grain=1 / scene.levels))
 
     def render(self, scene: Scene, params: Params) -> Scene:
         chosen = self._chosen(scene.images)

@@ -39,6 +39,7 @@ class Evaluation:
     loss: Tensor
     """(M,), and infinite where the output was unusable."""
     broken: Tensor
+    margin: Tensor
     logits: Tensor | None
     gradient: Tensor | None
     """(M, D), or (M, J, D) for J objectives. Zero where it is not finite or not needed."""
@@ -156,6 +157,7 @@ class Problem:
         return Evaluation(
             loss=whole.loss.where(usable, torch.inf),
             broken=usable & (whole.margin < 0),
+            margin=whole.margin,
             logits=whole.logits,
             gradient=None if not gradient else slopes[0] if len(slopes) == 1 else torch.cat(slopes),
         )

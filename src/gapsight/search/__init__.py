@@ -5,8 +5,24 @@ from gapsight.search.auto import Auto
 from gapsight.search.base import Search
 from gapsight.search.bim import BIM
 from gapsight.search.cma import CMA
+from gapsight.search.cw import CW
+from gapsight.search.fgsm import FGSM
 from gapsight.search.gradient import Gradient
+from gapsight.search.jsma import JSMA
 from gapsight.search.sampling import Grid, Random
 from gapsight.search.square import Square
 
-__all__ = ["BIM", "CMA", "Auto", "Gradient", "Grid", "Problem", "Random", "Search", "Square"]
+__all__ = [
+    "BIM",
+    "CMA",
+    "CW",
+    "FGSM",
+    "JSMA",
+    "Auto",
+    "Gradient",
+    "Grid",
+    "Problem",
+    "Random",
+    "Search",
+    "Square",
+]
