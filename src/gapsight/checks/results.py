@@ -16,6 +16,8 @@ class CheckResult(Record):
     status: Status
     summary: str
     """One sentence that says what was found."""
+    headline: str | None = None
+    """A scan's plain sentence about this check, which leads where it is given."""
     statement: str | None = None
     notes: tuple[str, ...] = ()
     unreadable: tuple[Unreadable, ...] = ()

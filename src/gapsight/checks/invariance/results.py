@@ -144,6 +144,10 @@ class Finding(Record):
     evidence: Evidence | None = None
     ladder: tuple[Rung, ...] = ()
     """Each change that was tried, where the check lists several."""
+    review: Literal["accepted", "invalid"] | None = None
+    """What the baseline says. An accepted gap fails nothing; an invalid finding is in no rate."""
+    review_note: str | None = None
+    """The baseline's note on it, or why its entry there no longer covers it."""
     notes: tuple[str, ...] = ()
 
     def sentence(self) -> str:
