@@ -18,7 +18,6 @@ MOST_PARAMETERS = 200
 _SPREAD = 0.2
 _PATIENCE = 4
 _PROGRESS = 0.01
-_OUTSIDE_PENALTY = 0.1
 
 
 class CMA(Search):
@@ -85,7 +84,10 @@ class _Climb:
 
     def tell(self, losses: list[float]) -> bool:
         """Learn from a whole generation. False once a restart has gained nothing."""
-        values = np.minimum(losses, 1e30) + _OUTSIDE_PENALTY * (self._outside**2).sum(1)
+        values = np.minimum(losses, 1e30)
+        # Beyond a bound the loss is flat, so a penalty on its own scale pulls the strategy back.
+        scale = np.median(np.abs(values - np.median(values))) + 1e-9
+        values = values + scale * ((self._outside / _SPREAD) ** 2).sum(1)
         self._strategy.tell(list(zip(self._asked, values.tolist(), strict=True)))
         self._stale = 0 if min(losses) < self._lowest - _PROGRESS else self._stale + 1
         self._lowest = min(self._lowest, *losses)
