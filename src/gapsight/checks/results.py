@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from gapsight.core.record import Record
+from gapsight.core.display import Displayed, Row
 from gapsight.core.sample import Unreadable
 
 Status = Literal["failed", "inconclusive", "passed", "measured"]
 
 
-class CheckResult(Record):
+class CheckResult(Displayed):
     """The outcome of one check. Each kind of check adds its own fields."""
 
     name: str
@@ -22,6 +22,17 @@ class CheckResult(Record):
     notes: tuple[str, ...] = ()
     unreadable: tuple[Unreadable, ...] = ()
     seconds: float = 0
+
+    def rows(self) -> list[Row]:
+        """Flat rows for a data frame: one for each of its `scores`, or else one for the check."""
+        own = self.model_dump(mode="json", include={"scores"}).get("scores")
+        return [
+            {
+                "check": self.name,
+                **{key: value for key, value in each.items() if not isinstance(value, list | dict)},
+            }
+            for each in own or [{"status": self.status, "summary": self.summary}]
+        ]
 
     def explain_failure(self) -> str:
         """What a failing test prints."""

@@ -27,6 +27,10 @@ class Claim:
     box: Box | None = None
     """Where that object lies in the sample."""
 
+    @property
+    def class_numbers(self) -> tuple[int, ...] | None:
+        return None if self.classes is None else tuple(self.classes.nonzero()[:, 0].tolist())
+
 
 @dataclass(frozen=True)
 class Assessment:

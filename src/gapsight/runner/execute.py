@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -15,7 +16,7 @@ from gapsight.core.errors import InputError, at_field, suggest
 from gapsight.core.files import write_atomically
 from gapsight.core.version import __version__
 from gapsight.data import resolve_data
-from gapsight.models import load_model
+from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.borrowing import plain_autograd
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
@@ -73,6 +74,8 @@ def execute(
                 task=model.task,
                 preprocessing=model.preprocessing.describe(),
                 fingerprint=context.model_fingerprint,
+                spec=_loadable(suite.model),
+                labels=model.known_labels.names if model.known_labels else (),
             ),
             data=DataFacts(
                 name=data.name, samples=len(data), fingerprint=data.fingerprint(range(len(data)))
@@ -94,6 +97,12 @@ def execute(
         store.prune()
         finish(results)
     return results
+
+
+def _loadable(model: Model | ModelSpec) -> dict[str, Any] | None:
+    if not isinstance(model, ModelSpec) or callable(model.source):
+        return None
+    return model.model_dump(mode="json", exclude_none=True)
 
 
 def _run_check(check: Check, context: RunContext) -> CheckResult:

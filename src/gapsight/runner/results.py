@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 
 from gapsight.checks import Check
 from gapsight.checks.results import CheckResult
+from gapsight.core.display import Displayed, Row
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.core.record import Record, require_known_format
 from gapsight.core.version import FORMAT
@@ -28,6 +29,10 @@ class ModelFacts(Record):
     preprocessing: str
     fingerprint: str | None
     """Of the weights, the preprocessing and the code; None for a black box."""
+    spec: dict[str, Any] | None = None
+    """The suite's `model`, which loads it again. None for an object handed over in Python."""
+    labels: tuple[str, ...] = ()
+    """The names of its classes, in its own order."""
 
 
 class DataFacts(Record):
@@ -36,7 +41,7 @@ class DataFacts(Record):
     fingerprint: str | None
 
 
-class Results(Record):
+class Results(Displayed):
     """Every check's result, and what is needed to repeat the run."""
 
     format: int = FORMAT
@@ -54,16 +59,22 @@ class Results(Record):
     folder: Path = Field(default=Path(), exclude=True)
     """Where the run lies. The paths in its findings are relative to this."""
 
+    def model_post_init(self, context: Any, /) -> None:
+        for record in (self, *self.checks):
+            record._settle_in(self.folder)
+
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """Open the results of an earlier run."""
-        file = Path(folder) / RESULTS_FILE
+        given = Path(folder).expanduser()
+        named_by_file = given.name in (RESULTS_FILE, "report.html") and given.is_file()
+        file = (given.parent if named_by_file else given) / RESULTS_FILE
         if not file.is_file():
             raise InputError(f"{file} does not exist. Name the --out folder of a finished run.")
         try:
             stored = json.loads(file.read_bytes())
             require_known_format(stored.get("format"), file)
-            return cls.model_validate({**stored, "folder": file.parent})
+            return cls.model_validate({**stored, "folder": file.parent.absolute()})
         except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
             raise InputError(
                 f"{file} is damaged ({one_line(error)}). Run the suite again to rebuild it."
@@ -75,6 +86,10 @@ class Results(Record):
         if name not in by_name:
             raise KeyError(f"There is no check '{name}'. {suggest(name, by_name)}")
         return by_name[name]
+
+    def rows(self) -> list[Row]:
+        """The rows of every check, for `pandas.DataFrame`: one for each finding or score."""
+        return [row for check in self.checks for row in check.rows()]
 
     @property
     def exit_status(self) -> int:

@@ -18,7 +18,8 @@ from gapsight.core.version import FORMAT
 _STORE = "store"
 _MARKER = "gapsight.json"
 _PUBLISHED = ("images", "details")
-_OUTPUTS = (_STORE, *_PUBLISHED, "results.json", "report.html")
+_RESULTS = ("results.json", "report.html", "junit.xml", "summary.md", "findings.csv")
+_OUTPUTS = (_STORE, *_PUBLISHED, *_RESULTS)
 
 
 class Store:
@@ -65,6 +66,12 @@ class Store:
                 except OSError:
                     shutil.copyfile(file, target)
 
+    def restore(self) -> None:
+        """Publish again the images that are missing from the run's folder."""
+        for unit in self.units.iterdir() if self.units.is_dir() else ():
+            if "." not in unit.name and not all(t.exists() for _, t in self._published(unit)):
+                self.publish(unit)
+
     def prune(self) -> None:
         """Remove the units that this run did not use."""
         for unit in list(self.units.iterdir()):
@@ -74,7 +81,7 @@ class Store:
     def _begin(self, *, fresh: bool) -> None:
         self.units.mkdir(exist_ok=True)
         # Results of an earlier run must not pass for those of one that is interrupted.
-        for name in ("results.json", "report.html"):
+        for name in _RESULTS:
             (self.folder / name).unlink(missing_ok=True)
         emptied = set()
         for unit in list(self.units.iterdir()):

@@ -1,8 +1,9 @@
 """The statement that a change must not matter."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic_core import PydanticSerializationError
 
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
@@ -62,6 +63,7 @@ class Invariance(Check, PassRule):
             name=self.name,
             statement=self.statement,
             notes=self._notes(job),
+            settings=self._settings(job.expect),
             score_name=job.expect.score_name,
             target=None if target is None else context.model.labels.describe(target),
             findings=tuple(findings),
@@ -94,6 +96,12 @@ class Invariance(Check, PassRule):
             # Only a ladder's work depends on it; otherwise a new `fail_on` redoes nothing.
             enough=self.fail_on if self.ladder else "fragile",
         )
+
+    def _settings(self, expect: Expectation) -> dict[str, Any]:
+        try:
+            return self.model_copy(update={"expect": expect}).stated()
+        except PydanticSerializationError:  # A user's own kind may hold anything.
+            return {}
 
     def _notes(self, job: InvarianceJob) -> tuple[str, ...]:
         if not isinstance(self.search, Auto):

@@ -118,6 +118,10 @@ def _smallest(
         least = checked if checked.broken else worst[row]
         assert least.outcome is not None
         found[row] = Smallest(
-            words=least.words, parameters=least.parameters, after=least.outcome, image=least.path
+            words=least.words,
+            parameters=least.parameters,
+            after=least.outcome,
+            image=least.path,
+            motion=least.motion,
         )
     return found

@@ -72,6 +72,7 @@ class InvarianceJob(Job):
             object=claim.object if claim else None,
             label=None if sample.label is None else str(sample.label),
             expected=claim.text if claim else None,
+            classes=claim.class_numbers if claim else None,
             change=self.plans[0].change.stated(),
             before=entry.before,
             original=album.save("original", sample.stem, sample.image, sample.levels),
@@ -117,7 +118,7 @@ class InvarianceJob(Job):
                 **course(trial, row, catch, finding.before, album),
             }
             if worst := catch.worst:
-                fields |= {"image": worst.path, "after": worst.outcome}
+                fields |= {"image": worst.path, "after": worst.outcome, "motion": worst.motion}
                 fields |= {"words": worst.words, "parameters": worst.parameters}
             if row in graded:
                 fields["grade"], fields["evidence"] = graded[row]

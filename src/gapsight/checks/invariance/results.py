@@ -1,15 +1,20 @@
 """What an invariance check reports. Paths are relative to the run's folder."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from gapsight.checks.invariance.grading import Grade
 from gapsight.checks.results import CheckResult
 from gapsight.core.answer import Answer
+from gapsight.core.display import Displayed, Row
 from gapsight.core.intervals import Rate
 from gapsight.core.record import Record
 from gapsight.core.sample import Box
 
 Verdict = Literal["gap", "no_gap_found", "already_wrong", "inconclusive"]
+
+Motion = tuple[tuple[float, ...], ...]
+"""The 3 × 3 affine map from the original's pixels to those of a changed image."""
 
 _MOST_FINDINGS_EXPLAINED = 3
 
@@ -66,6 +71,7 @@ class Smallest(Record):
     parameters: dict[str, float | str]
     after: Outcome
     image: str
+    motion: Motion | None = None
 
 
 class ScoreMap(Record):
@@ -100,7 +106,7 @@ class Rung(Record):
     queries: int
 
 
-class Finding(Record):
+class Finding(Displayed):
     """The result of one search on one sample."""
 
     sample: str
@@ -114,6 +120,8 @@ class Finding(Record):
     label: str | None = None
     expected: str | None = None
     """What had to hold, in words that follow "the answer": `stays in vehicle`."""
+    classes: tuple[int, ...] | None = None
+    """The classes that a classifier was expected to stay in, by the model's numbers."""
     change: dict[str, Any]
     words: str | None = None
     """The worst change in words: `hue +140°`."""
@@ -127,6 +135,8 @@ class Finding(Record):
     after: Outcome | None = None
     image: str | None = None
     """The worst image."""
+    motion: Motion | None = None
+    """How the change moved it, if it did."""
     original: str | None = None
     region: str | None = None
     """The region as a grey image; None if the whole image could change."""
@@ -150,6 +160,37 @@ class Finding(Record):
     """The baseline's note on it, or why its entry there no longer covers it."""
     notes: tuple[str, ...] = ()
 
+    def row(self) -> Row:
+        """The finding as flat values. Every finding has the same columns."""
+        before, after, evidence = self.before, self.after, self.evidence
+        control, smallest = evidence and evidence.control, evidence and evidence.smallest
+        return {
+            "sample": self.sample,
+            "object": self.object,
+            "label": self.label,
+            "verdict": self.verdict,
+            "grade": self.grade,
+            "review": self.review,
+            "reason": self.reason,
+            "change": self.change.get("kind"),
+            "words": self.words,
+            "answer_before": before.answer.text if before else None,
+            "answer_after": after.answer.text if after else None,
+            "score_before": before.score if before else None,
+            "score_after": after.score if after else None,
+            "margin": after.margin if after else None,
+            "queries": self.queries,
+            "jitters": evidence.survival.total if evidence else None,
+            "jitters_unchanged_broken": evidence.unchanged.broken if evidence else None,
+            "jitters_survived": evidence.survival.broken if evidence else None,
+            "draws": evidence.draws.total if evidence else None,
+            "draws_broken": evidence.draws.count if evidence else None,
+            "about_region": control.about_region if control else None,
+            "smallest": smallest.words if smallest else None,
+            "image": self.image,
+            "original": self.original,
+        }
+
     def sentence(self) -> str:
         """The finding in one line."""
         name = f"{self.sample} ({self.object})" if self.object else self.sample
@@ -172,7 +213,18 @@ class InvarianceResult(CheckResult):
     by_class: dict[str, Rate] = {}
     mistaken_for: dict[str, int] = {}
     """The answers that those gaps gave instead, commonest first."""
+    settings: dict[str, Any] = {}
+    """The check as a suite file would state it, with its expectation filled in."""
     findings: tuple[Finding, ...] = ()
+
+    def rows(self) -> list[Row]:
+        """One row for each finding."""
+        return [{"check": self.name, **finding.row()} for finding in self.findings]
+
+    def _settle_in(self, folder: Path) -> None:
+        super()._settle_in(folder)
+        for finding in self.findings:
+            finding._settle_in(folder)
 
     def explain_failure(self) -> str:
         at_fault = {"gap"} if self.status == "failed" else {"inconclusive", "already_wrong"}

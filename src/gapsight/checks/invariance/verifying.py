@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gapsight.checks.invariance.album import Album
 from gapsight.checks.invariance.judging import Judge, Picture
-from gapsight.checks.invariance.results import Outcome
+from gapsight.checks.invariance.results import Motion, Outcome
 from gapsight.checks.invariance.trial import ChangeTrial
 
 
@@ -21,6 +21,11 @@ class Verified:
     within_bounds: bool
     words: str
     parameters: dict[str, float | str]
+
+    @property
+    def motion(self) -> Motion | None:
+        moved = self.picture.motion
+        return None if moved is None else tuple(map(tuple, moved.tolist()))
 
     @property
     def broken(self) -> bool:

@@ -1,0 +1,1 @@
+"""How results, checks and findings show themselves in a notebook."""
