@@ -1,10 +1,36 @@
 """Changes that must not matter."""
 
+from gapsight.changes.background import Background
 from gapsight.changes.base import Change
+from gapsight.changes.compose import Compose
+from gapsight.changes.geometry import Rotation, Scale, Shear, Shift
 from gapsight.changes.hue import Hue
+from gapsight.changes.lighting import Lighting, Shadow
+from gapsight.changes.patch import Patch
 from gapsight.changes.pixels import Pixels
 from gapsight.changes.repaint import Repaint
+from gapsight.changes.wrap import Texture, Wrap
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
 
-__all__ = ["Change", "Hue", "Params", "Pixels", "Range", "Repaint", "Scene", "Space"]
+__all__ = [
+    "Background",
+    "Change",
+    "Compose",
+    "Hue",
+    "Lighting",
+    "Params",
+    "Patch",
+    "Pixels",
+    "Range",
+    "Repaint",
+    "Rotation",
+    "Scale",
+    "Scene",
+    "Shadow",
+    "Shear",
+    "Shift",
+    "Space",
+    "Texture",
+    "Wrap",
+]

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import final
+from typing import Any, ClassVar, final
 
 from torch import Tensor
 
@@ -16,7 +16,20 @@ Values = Mapping[str, Tensor]
 
 
 class Change(Kind):
-    """A bounded way to alter an image. It knows no model."""
+    """A bounded way to alter an image. It knows no model. In a suite, a list composes them."""
+
+    needs_region: ClassVar[bool] = False
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return {"kind": "compose", "changes": given}
+        return super().expand(given)
+
+    @property
+    def phrase(self) -> str:
+        """The change at its bounds, as the subject of a sentence: `A turn of up to 15°`."""
+        return f"The change '{self.kind or type(self).__name__}'"
 
     @property
     def differentiable(self) -> bool:

@@ -60,6 +60,12 @@ def from_hsl(hue: Tensor, saturation: Tensor, lightness: Tensor) -> Tensor:
     return torch.addcmul(lightness, chroma, pure_colour(hue) - 0.5)
 
 
+def mean_colour(images: Tensor, weights: Tensor) -> Tensor:
+    """(N, C, 1, 1): the mean of each image under (N, 1, H, W) weights."""
+    total = images.flatten(2) @ weights.flatten(2).mT
+    return total[..., None] / weights.sum((2, 3), keepdim=True).clamp(min=1e-6)
+
+
 def colour_name(hue: float, saturation: float, lightness: float) -> str:
     """An everyday name, such as `dark blue`."""
     shade = "dark " if lightness < 0.33 else "light " if lightness > 0.62 else ""

@@ -17,6 +17,10 @@ class Hue(Change):
     kind: Literal["hue"] = "hue"
     degrees: float = Field(default=180, gt=0, le=180)
 
+    @property
+    def phrase(self) -> str:
+        return "A change of hue" + ("" if self.degrees == 180 else f" of up to {self.degrees:g}°")
+
     def space(self, scene: Scene) -> Space:
         full_circle = self.degrees == 180
         return Space.of(turn=Range(-self.degrees, self.degrees, unchanged=0, circular=full_circle))

@@ -33,6 +33,11 @@ class Pixels(Change):
             raise InputError(f"'{given}' names no channels. Use letters of 'rgb', such as 'r'.")
         return "".join(letter for letter in "rgb" if letter in letters)
 
+    @property
+    def phrase(self) -> str:
+        bound = f" by up to {self.epsilon * 255:.3g}/255" if self.epsilon < 1 else ""
+        return f"A change of single pixels{bound}"
+
     def space(self, scene: Scene) -> Space:
         # Whole levels, so that rounding for the saved file cannot cross the bound.
         reach = math.floor(self.epsilon * scene.levels + 1e-3) / scene.levels

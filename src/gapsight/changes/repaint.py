@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from gapsight.changes.base import Change, Values
-from gapsight.changes.colour import colour_name, extremes, from_hsl, like, per_image
+from gapsight.changes.colour import extremes, like, per_image, pure_colour
+from gapsight.changes.words import in_part, named_colour
 from gapsight.core.fields import Share
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
@@ -19,8 +20,16 @@ _EDGE = 0.02
 _GREATEST_STRETCH = 1.5
 
 
-def paint(scene: Scene, hue: Tensor, saturation: Tensor, lightness: Tensor) -> Tensor:
-    """The images in a colour given per image or per pixel, as (N, 1, H, W) or broadcastable.
+def pigment(colours: Tensor, saturation: float) -> Tensor:
+    """(N, 3, H, W) RGB as paint: three channels of tint, then the lightness."""
+    least, greatest = extremes(colours)
+    tone = (least + greatest) / 2
+    darkest, lightest = LIGHTNESS
+    return torch.cat([(colours - tone) * saturation, darkest + (lightest - darkest) * tone], dim=1)
+
+
+def paint(scene: Scene, tint: Tensor, lightness: Tensor) -> Tensor:
+    """The images in a colour given per image or per pixel. `tint` is RGB less its own tone.
 
     The region's mean tone becomes `lightness`. Black and white stay as they are, so highlights
     lose their colour as they do on real gloss.
@@ -32,7 +41,8 @@ def paint(scene: Scene, hue: Tensor, saturation: Tensor, lightness: Tensor) -> T
     slope = mean.sigmoid() * (1 - mean.sigmoid()) / (lightness * (1 - lightness))
     contrast = (slope * _GREATEST_STRETCH).clamp(max=1)
     shaded = torch.addcmul(lightness.logit(), tone - mean, contrast).sigmoid()
-    return like(from_hsl(hue, saturation, shaded), scene.images)
+    room = 2 * torch.minimum(shaded, 1 - shaded)
+    return torch.addcmul(shaded, room, like(tint, scene.images))
 
 
 class Repaint(Change):
@@ -40,6 +50,10 @@ class Repaint(Change):
 
     kind: Literal["repaint"] = "repaint"
     saturation: Share = 0.75
+
+    @property
+    def phrase(self) -> str:
+        return "A new colour of paint"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(
@@ -50,12 +64,11 @@ class Repaint(Change):
         )
 
     def render(self, scene: Scene, params: Params) -> Scene:
-        colour = (per_image(params[name]) for name in ("hue", "saturation", "lightness"))
-        return scene.with_images(
-            scene.images.lerp(paint(scene, *colour), per_image(params["coat"]))
+        hue, saturation, lightness, coat = (
+            per_image(params[name]) for name in ("hue", "saturation", "lightness", "coat")
         )
+        painted = paint(scene, saturation * (pure_colour(hue) - 0.5), lightness)
+        return scene.with_images(scene.images.lerp(painted, coat))
 
     def describe(self, values: Values) -> str:
-        name = colour_name(*(float(values[name]) for name in ("hue", "saturation", "lightness")))
-        coat = float(values["coat"])
-        return f"{name} paint" if coat > 0.995 else f"a {coat:.0%} coat of {name} paint"
+        return in_part(f"{named_colour(values)} paint", values["coat"], "coat")

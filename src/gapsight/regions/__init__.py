@@ -1,7 +1,22 @@
 """Regions: the part of an image that may change."""
 
-from gapsight.regions.algebra import Outside
+from gapsight.regions.algebra import Intersection, Outside, Union
 from gapsight.regions.annotated import Mask
 from gapsight.regions.base import Region
+from gapsight.regions.colour import Colour
+from gapsight.regions.edges import Grow, Shrink, Soft
+from gapsight.regions.shapes import Box, Polygon
 
-__all__ = ["Mask", "Outside", "Region"]
+__all__ = [
+    "Box",
+    "Colour",
+    "Grow",
+    "Intersection",
+    "Mask",
+    "Outside",
+    "Polygon",
+    "Region",
+    "Shrink",
+    "Soft",
+    "Union",
+]
