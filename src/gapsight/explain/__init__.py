@@ -1,0 +1,28 @@
+"""Heat maps, and measures of whether they can be believed."""
+
+from gapsight.explain.fidelity import Deletion, Insertion
+from gapsight.explain.foreign import Captum
+from gapsight.explain.gradcam import GradCAM
+from gapsight.explain.gradients import GradientInput, IntegratedGradients, Saliency, SmoothGrad
+from gapsight.explain.lime import Lime
+from gapsight.explain.metric import InconclusiveWarning
+from gapsight.explain.occlusion import Occlusion
+from gapsight.explain.sanity import WeightRandomisation
+from gapsight.explain.stability import AverageStability, MaxSensitivity
+
+__all__ = [
+    "AverageStability",
+    "Captum",
+    "Deletion",
+    "GradCAM",
+    "GradientInput",
+    "InconclusiveWarning",
+    "Insertion",
+    "IntegratedGradients",
+    "Lime",
+    "MaxSensitivity",
+    "Occlusion",
+    "Saliency",
+    "SmoothGrad",
+    "WeightRandomisation",
+]
