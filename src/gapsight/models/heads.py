@@ -1,7 +1,7 @@
 """What a network's raw output means. A head turns it into one float32 tensor, batch first."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -9,18 +9,37 @@ import torch
 from torch import Tensor
 
 from gapsight.core.errors import InputError
+from gapsight.models.labels import Labels
 
 Meaning = Literal["logits", "probabilities"]
 
-_OUTPUT_NAMES = ("logits", "out", "output", "outputs", "scores", "probabilities", "probs")
+_OUTPUT_NAMES = (
+    "logits",
+    "out",
+    "output",
+    "output0",
+    "outputs",
+    "scores",
+    "probabilities",
+    "probs",
+)
 _LEAST_PROBABILITY = 1e-37
 _LEAST_LOGIT = -1e30
+_MOST_NAMED_VALUES = 1000
 
 
-def unwrap(raw: Any) -> Tensor:
+def as_tensor(values: Any) -> Tensor:
+    if isinstance(values, Tensor):
+        return values
+    if isinstance(values, tuple | list) and values and isinstance(values[0], Tensor):
+        return torch.stack(list(values))
+    array = np.array(values)
+    # torch can do little with unsigned integers of more than eight bits.
+    return torch.from_numpy(array.astype(np.int64) if array.dtype.kind == "u" else array)
+
+
+def unwrap(raw: Any, *, keep_type: bool = False) -> Tensor:
     """The main tensor of an output that may be an array, tuple, mapping or Hugging Face object."""
-    if isinstance(raw, Tensor):
-        return raw.float()
     if isinstance(raw, Mapping):
         name = next((name for name in _OUTPUT_NAMES if name in raw), None)
         if name is None and len(raw) != 1:
@@ -28,24 +47,32 @@ def unwrap(raw: Any) -> Tensor:
                 f"The model returns {', '.join(map(str, raw))}, and it is unclear which is its "
                 "answer. Return that one alone, or call it 'logits'."
             )
-        return unwrap(raw[name] if name else next(iter(raw.values())))
+        return unwrap(raw[name] if name else next(iter(raw.values())), keep_type=keep_type)
     if hasattr(raw, "logits"):
-        return unwrap(raw.logits)
+        return unwrap(raw.logits, keep_type=keep_type)
     if isinstance(raw, tuple | list) and raw and getattr(raw[0], "ndim", 0) > 1:
-        return unwrap(raw[0])
+        return unwrap(raw[0], keep_type=keep_type)
     try:
-        if isinstance(raw, tuple | list) and raw and isinstance(raw[0], Tensor):
-            return torch.stack(list(raw)).float()
-        values = np.array(raw, dtype=np.float32)
+        values = as_tensor(raw)
     except (TypeError, ValueError, RuntimeError):
-        values = np.empty((), dtype=np.float32)
+        values = torch.empty(())
     if values.ndim == 0:
         raise InputError(f"The model returns a {type(raw).__name__}. Return a row per image.")
-    return torch.from_numpy(values)
+    return values if keep_type else values.float()
+
+
+def logit(probabilities: Tensor) -> Tensor:
+    """log(p / (1 - p)), finite even at 0 and 1."""
+    least = _LEAST_PROBABILITY
+    return probabilities.clamp(min=least).log() - (1 - probabilities).clamp(min=least).log()
 
 
 class Head(ABC):
     task: ClassVar[str]
+
+    labels: Labels | None = None
+    """The labels that were stated, which settle what some shapes leave open."""
+    channels_last: bool = False
 
     def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:  # noqa: B027
         """Learn what the outputs mean, once, from inputs that depend on no sample."""
@@ -53,7 +80,12 @@ class Head(ABC):
     @abstractmethod
     def read(self, raw: Any, inputs: Tensor) -> Tensor: ...
 
-    def class_count(self, output: Tensor) -> int:
+    def join(self, outputs: Sequence[Tensor]) -> Tensor:
+        """The outputs of several batches as one."""
+        return torch.cat(list(outputs))
+
+    def class_count(self, output: Tensor) -> int | None:
+        """None if the output does not tell."""
         return output.shape[1]
 
 
@@ -69,14 +101,17 @@ class Classes(Head):
         if self.meaning is not None:
             return
         scores = self._rows(network(probe))
-        if scores.shape[1] == 1 and _within_unit(scores):
+        independent = scores.shape[1] == 1 or self.task == "multilabel"
+        if independent and _within_unit(scores):
             # A small logit looks like a probability, until the input is far out of range.
             scores = torch.cat([self._rows(network(probe * gain)) for gain in (1, 100, -100)])
-        sums_to_one = scores.shape[1] == 1 or bool(((scores.sum(1) - 1).abs() < 0.02).all())
+        sums_to_one = independent or bool(((scores.sum(1) - 1).abs() < 0.02).all())
         self.meaning = "probabilities" if sums_to_one and _within_unit(scores) else "logits"
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
-        scores = self._rows(raw)
+        return self._logits(self._rows(raw))
+
+    def _logits(self, scores: Tensor) -> Tensor:
         if self.meaning == "probabilities":
             both = torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores
             return both.clamp(min=_LEAST_PROBABILITY).log()
@@ -90,9 +125,33 @@ class Classes(Head):
         if sum(side > 1 for side in scores.shape[1:]) > 1:
             raise InputError(
                 f"The model's output has the shape {tuple(scores.shape)}, and a classifier gives "
-                "one row of scores per image."
+                "one row of scores per image. If it is none, state its `task`: detection, "
+                "segmentation or regression."
             )
         return scores.reshape(len(scores), -1)
+
+
+class MultiLabel(Classes):
+    """Gives (N, K) log-odds, each of a class that is present or absent on its own."""
+
+    task = "multilabel"
+
+    def _logits(self, scores: Tensor) -> Tensor:
+        return logit(scores) if self.meaning == "probabilities" else scores
+
+
+class Values(Head):
+    """Gives a regressor's (N, K) values as they are."""
+
+    task = "regression"
+
+    def read(self, raw: Any, inputs: Tensor) -> Tensor:
+        values = unwrap(raw)
+        return values.reshape(len(values), -1)
+
+    def class_count(self, output: Tensor) -> int | None:
+        # A map, such as one of depth, has too many values to name, and may vary in size.
+        return output.shape[1] if output.shape[1] <= _MOST_NAMED_VALUES else None
 
 
 def _within_unit(scores: Tensor) -> bool:

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from gapsight.models.coco import with_groups
 from gapsight.models.labels import Labels
 
 _CARS = [407, 436, 468, 511, 609, 627, 656, 661, 751, 817]
@@ -53,4 +54,4 @@ def labels_named(names: list[str]) -> Labels:
         # Publishers spell a few classes in their own ways.
         if sum(index in known.candidates(name) for index, name in enumerate(names)) > 950:
             return known
-    return Labels(names)
+    return with_groups(names)

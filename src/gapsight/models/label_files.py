@@ -5,13 +5,16 @@ from pathlib import Path
 
 from gapsight.core.errors import InputError
 from gapsight.core.text import read_text
+from gapsight.models.coco import coco_labels
 from gapsight.models.imagenet import imagenet_labels, labels_named
 from gapsight.models.labels import Labels
+
+BUILT_IN = ("imagenet", "coco", "coco91")
 
 
 def read_labels(stated: str | Path | tuple[str, ...]) -> Labels:
     if isinstance(stated, str):
-        return imagenet_labels()
+        return imagenet_labels() if stated == "imagenet" else coco_labels(gaps=stated == "coco91")
     if isinstance(stated, tuple):
         return labels_named(list(stated))
     text = read_text(stated)

@@ -37,6 +37,10 @@ class Labels:
     def __len__(self) -> int:
         return len(self.names)
 
+    def name(self, index: int) -> str:
+        """A detector may give a class that its labels do not list."""
+        return self.names[index] if 0 <= index < len(self) else str(index)
+
     def candidates(self, name: str) -> list[int]:
         """The single classes that `name` could mean."""
         key = _folded(name)

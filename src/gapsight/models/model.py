@@ -1,7 +1,7 @@
 """A network together with everything needed to feed it and to read it."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -15,11 +15,16 @@ from gapsight.core.hashing import digest, digest_tensors
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
 from gapsight.models.borrowing import borrowed, plain_autograd
+from gapsight.models.box_lists import names_boxes
+from gapsight.models.detections import Detections
 from gapsight.models.heads import Classes, Head
 from gapsight.models.labels import Labels
 from gapsight.models.preprocessing import Preprocessing
 
 Ability = Literal["gradients", "activations"]
+
+# How many numbers stand for classes where the output does not tell.
+_UNCOUNTED_CLASSES = 10_000
 
 
 class Model:
@@ -37,17 +42,27 @@ class Model:
         labels: Labels | None = None,
         head: Head | None = None,
         origin: str | None = None,
+        gives: Iterable[Ability] = ("gradients", "activations"),
+        batch: int | None = None,
+        numpy: bool | None = None,
+        proven: bool = False,
     ) -> None:
         self.network, self.name = network, name
         self.preprocessing = preprocessing or Preprocessing()
         self.head = head or Classes()
         self.origin = origin
         """A hash of the files and code that built it. None marks the user's live object."""
-        self.gives: set[Ability] = (
-            {"gradients", "activations"} if self.module is not None else set()
-        )
+        self.gives: set[Ability] = set(gives) if self.module is not None and not numpy else set()
+        self.batch = batch
+        """The only batch size that the network takes. Others are split and padded to fit."""
+        if batch:
+            self.gives.discard("activations")  # They would be those of the pieces.
+        self.numpy = numpy
+        """Whether the network takes NumPy arrays; None until that has been tried."""
+        self.proven = proven
+        """Whether its publisher declares what it gives, which spares the trial passes."""
         self.known_labels = labels
-        self._calibrated = False
+        self._calibrated = self._counted = False
         self._borrowers = 0
 
     @property
@@ -102,7 +117,10 @@ class Model:
         with self.measuring():
             if not self._calibrated:
                 self._calibrate(inputs)
-            return self.head.read(self._raw(inputs), inputs).to(inputs.device)
+            output = self._output(inputs)
+            if not self._counted:
+                self._count_classes(output)
+            return output.to(inputs.device)
 
     def judge(self, images: Tensor, levels: int) -> Tensor:
         """The output through the real preprocessing, which alone decides a verdict."""
@@ -123,7 +141,8 @@ class Model:
         with self.measuring():
             noise = torch.rand(1, *sample.image.shape, generator=stream("probe")).to(self.device)
             output = self._first_output(noise)
-            if "gradients" in self.gives and not self._passes_gradients(noise):
+            in_doubt = "gradients" in self.gives and not self.proven
+            if in_doubt and not self._passes_gradients(noise):
                 self.gives.discard("gradients")
         return digest_tensors({"output": output.round(decimals=3) + 0.0})
 
@@ -143,25 +162,73 @@ class Model:
     def _raw(self, inputs: Tensor) -> Any:
         floats = (tensor.dtype for tensor in self._tensors() if tensor.is_floating_point())
         # A copy, since a network may normalise its input in place.
-        return self.network(inputs.to(next(floats, torch.float32), copy=True))
+        given = inputs.to(next(floats, torch.float32), copy=True)
+        if self.preprocessing.channels_last:
+            given = given.permute(0, 2, 3, 1).contiguous()
+        network: Callable[[Any], Any] = self.network
+        return network(given.detach().cpu().numpy() if self.numpy else given)
+
+    def _output(self, inputs: Tensor) -> Tensor:
+        size, outputs = self.batch or len(inputs), []
+        for piece in inputs.split(size):
+            count = len(piece)
+            full = piece if count == size else piece[torch.arange(size) % count]
+            output = self.head.read(self._raw(full), full)
+            if len(output) != size:
+                raise InputError(
+                    f"{self.name} gave {len(output)} rows for {size} images. Give one each, or "
+                    "state `batch: 1` if it takes one image at a time."
+                )
+            outputs.append(output[:count])
+        return outputs[0] if len(outputs) == 1 else self.head.join(outputs)
 
     def _calibrate(self, inputs: Tensor) -> None:
-        probe = torch.rand(2, *inputs.shape[1:], generator=stream("calibration")).to(inputs)
-        with torch.no_grad():
-            self.head.calibrate(self._raw, probe)
-            output = self.head.read(self._raw(probe), probe)
-        if len(output) != len(probe):
-            raise InputError(f"{self.name} gave {len(output)} rows for 2 images. Give one each.")
-        count = self.head.class_count(output)
-        if self.known_labels is None:
-            self.known_labels = Labels.numbered(count)
-        elif len(self.known_labels) != count:
+        if not self.proven:
+            shape = self.batch or 2, *inputs.shape[1:]
+            probe = torch.rand(shape, generator=stream("calibration")).to(inputs)
+            with torch.no_grad():
+                undecided = type(self.head) is Classes and self.head.meaning is None
+                if names_boxes(self._first_raw(probe)) and undecided:
+                    self.head = Detections()
+                self._brief_head()
+                self.head.calibrate(self._raw, probe)
+                self._count_classes(self._output(probe))
+        else:
+            self._brief_head()
+        self._calibrated = True
+
+    def _brief_head(self) -> None:
+        self.head.labels = self.known_labels
+        self.head.channels_last = self.preprocessing.channels_last
+
+    def _first_raw(self, probe: Tensor) -> Any:
+        """A function that fails on a tensor gets a second chance, with an array."""
+        try:
+            return self._raw(probe)
+        except Exception as on_tensor:
+            if self.numpy is not None or self.module is not None:
+                raise
+            self.numpy = True
+            try:
+                return self._raw(probe)
+            except Exception:
+                self.numpy = None
+                raise on_tensor from None
+
+    def _count_classes(self, output: Tensor) -> None:
+        count, labels = self.head.class_count(output), self.known_labels
+        if labels is None:
+            self.known_labels = Labels.numbered(count or _UNCOUNTED_CLASSES)
+        elif len(labels) == 1 and count == 2 and self.task in ("classification", "segmentation"):
+            absent = "background" if self.task == "segmentation" else f"not {labels.names[0]}"
+            self.known_labels = Labels([absent, *labels.names])
+        elif count is not None and len(labels) != count:
             raise InputError(
-                f"{self.name} scores {count} classes, but {len(self.known_labels)} labels are listed. "
+                f"{self.name} scores {count} classes, but {len(labels)} labels are listed. "
                 "List one label per class, in the model's order.",
                 ("labels",),
             )
-        self._calibrated = True
+        self._counted = True
 
     def _first_output(self, noise: Tensor) -> Tensor:
         stated, given = self.preprocessing, noise.shape[1]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -17,6 +18,9 @@ FILTERS = {
     "box": Image.Resampling.BOX,
     "hamming": Image.Resampling.HAMMING,
 }
+
+OPENCV = "opencv"
+"""Bilinear without antialiasing, as `cv2.resize` does by default."""
 
 _BAND = 56
 # Pillow rounds halves up; the excess keeps float32 error from rounding them down.
@@ -36,9 +40,14 @@ class Axis:
 
 @lru_cache(maxsize=256)
 def _bands(axis: Axis, device: torch.device) -> list[tuple[slice, slice, Tensor]]:
-    # Resizing an identity matrix makes Pillow reveal its own weights.
-    identity = Image.fromarray(np.eye(axis.source, dtype=np.float32))
-    resized = identity.resize((axis.resized, axis.source), FILTERS[axis.filter])
+    # Resizing an identity matrix makes a filter reveal its own weights.
+    identity = np.eye(axis.source, dtype=np.float32)
+    if axis.filter == OPENCV:
+        lines = F.interpolate(torch.from_numpy(identity)[None], axis.resized, mode="linear")
+        resized = Image.fromarray(lines[0].numpy())
+    else:
+        size = axis.resized, axis.source
+        resized = Image.fromarray(identity).resize(size, FILTERS[axis.filter])
     weights = np.array(resized.crop((axis.offset, 0, axis.offset + axis.kept, axis.source)))
     bands = []
     for start in range(0, axis.kept, _BAND):

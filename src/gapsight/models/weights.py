@@ -1,6 +1,8 @@
-"""Load a user's weights into their module, without running anything from the file."""
+"""Fetch weights, or load a user's into their module without running anything from the file."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,25 @@ from gapsight.core.errors import InputError, one_line
 
 _CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
+
+
+@contextmanager
+def downloading(name: str) -> Iterator[None]:
+    """Turn a failed download, and the hub's log of its retries, into one line."""
+    hub_log = logging.getLogger("huggingface_hub")
+    level = hub_log.level
+    hub_log.setLevel(logging.ERROR)
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} is not cached and could not be downloaded ({type(error).__name__}). "
+            "Check the name and the network, then try again."
+        ) from error
+    finally:
+        hub_log.setLevel(level)
 
 
 def read_weights(file: Path) -> dict[str, Tensor]:

@@ -1,8 +1,5 @@
 """Pretrained models from timm and torchvision, with their own preprocessing and labels."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from gapsight.core.errors import InputError, suggest
@@ -11,26 +8,8 @@ from gapsight.models.heads import Classes
 from gapsight.models.imagenet import imagenet_labels, labels_named
 from gapsight.models.model import Model
 from gapsight.models.preprocessing import Preprocessing
-from gapsight.models.weights import load_weights, read_weights
-
-
-@contextmanager
-def downloading(name: str) -> Iterator[None]:
-    """Turn a failed download, and the hub's log of its retries, into one line."""
-    hub_log = logging.getLogger("huggingface_hub")
-    level = hub_log.level
-    hub_log.setLevel(logging.ERROR)
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{name} is not cached and could not be downloaded ({type(error).__name__}). "
-            "Check the name and the network, then try again."
-        ) from error
-    finally:
-        hub_log.setLevel(level)
+from gapsight.models.torchvision_dense import load_dense
+from gapsight.models.weights import downloading, load_weights, read_weights
 
 
 def load_timm(name: str, weights: Path | None) -> Model:
@@ -86,12 +65,15 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
 
     architecture, _, version = name.partition(".")
     classifiers = models.list_models(module=models)
-    if architecture not in classifiers:
-        hint = suggest(architecture, classifiers)
-        raise InputError(f"torchvision has no classifier '{architecture}'. {hint}")
+    dense = [*models.list_models(models.detection), *models.list_models(models.segmentation)]
+    if architecture not in classifiers + dense:
+        hint = suggest(architecture, classifiers + dense)
+        raise InputError(f"torchvision has no model '{architecture}'. {hint}")
     versions = models.get_model_weights(architecture).__members__
     if (published := versions.get(version.upper() or "DEFAULT")) is None:
         raise InputError(f"{architecture} has no weights '{version}'. {suggest(version, versions)}")
+    if architecture in dense:
+        return load_dense(name, architecture, published, weights)
     count = 1000 if weights is None else _class_count(weights)
     if weights is None:
         with downloading(f"torchvision:{name}"):

@@ -1,0 +1,16 @@
+"""Libraries that only some model sources need."""
+
+from importlib import import_module
+from typing import Any
+
+from gapsight.core.errors import InputError, one_line
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This model needs {module} ({one_line(error)}). "
+            f'Install it with: pip install "gapsight[{extra}]"'
+        ) from error

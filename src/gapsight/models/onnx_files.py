@@ -1,0 +1,91 @@
+"""ONNX files, run by ONNX Runtime as black boxes."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gapsight.core.errors import InputError, one_line
+from gapsight.core.hashing import digest, digest_path
+from gapsight.models.declared import read_shape
+from gapsight.models.extras import import_extra
+from gapsight.models.model import Model
+
+_TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(double)": np.float64,
+    "tensor(uint8)": np.uint8,
+}
+# Named, so that no provider which calls a remote service is ever chosen.
+_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
+# A protobuf entry whose key is "location", up to the length of its value.
+_EXTERNAL_FILE = re.compile(rb"\n\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])")
+
+
+class OnnxNetwork:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        (self._input,) = session.get_inputs()
+        self._outputs = [output.name for output in session.get_outputs()]
+
+    def __call__(self, inputs: Tensor) -> Any:
+        kind = _TYPES[self._input.type]
+        values = (inputs.round().clamp(0, 255) if kind is np.uint8 else inputs).detach().cpu()
+        outputs = self._session.run(None, {self._input.name: values.numpy().astype(kind)})
+        return outputs[0] if len(outputs) == 1 else dict(zip(self._outputs, outputs, strict=True))
+
+
+def load_onnx(file: Path) -> Model:
+    session = _open(file)
+    inputs = session.get_inputs()
+    if len(inputs) != 1 or inputs[0].type not in _TYPES:
+        listed = ", ".join(f"{one.name} ({one.type})" for one in inputs) or "no input"
+        raise InputError(
+            f"{file} takes {listed}, and gapsight feeds one image tensor. Wrap the file in a "
+            "Python function that supplies the rest."
+        )
+    preprocessing, batch = read_shape(file.name, inputs[0].shape)
+    if inputs[0].type == "tensor(uint8)":
+        preprocessing = replace(preprocessing, scale=255)
+    return Model(
+        OnnxNetwork(session),
+        name=file.name,
+        preprocessing=preprocessing,
+        batch=batch,
+        origin=digest("onnx", [digest_path(part) for part in (file, *_external_files(file))]),
+    )
+
+
+def _open(file: Path) -> Any:
+    # The variable is read when the library loads, before the call below could act.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    runtime = import_extra("onnxruntime", "onnx")
+    runtime.disable_telemetry_events()
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = torch.get_num_threads()
+    # Spinning threads would take the cores from torch, which renders between the calls.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    providers = [name for name in _PROVIDERS if name in runtime.get_available_providers()]
+    try:
+        return runtime.InferenceSession(str(file), options, providers=providers)
+    except Exception as error:
+        raise InputError(
+            f"ONNX Runtime cannot load {file} ({one_line(error)[:300]}). Export it again, and "
+            "keep any .data file beside it."
+        ) from error
+
+
+def _external_files(file: Path) -> list[Path]:
+    """The files that hold the weights of a model saved in several parts."""
+    content, names = file.read_bytes(), set()
+    for match in _EXTERNAL_FILE.finditer(content):
+        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(match[1]))
+        names.add(os.fsdecode(content[match.end() : match.end() + length]))
+    return [file.parent / name for name in sorted(names) if (file.parent / name).is_file()]

@@ -1,0 +1,201 @@
+"""The suite's `model`: its fields, and the `Model` that they add up to."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import torch
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
+
+from gapsight.core.errors import InputError, at_field
+from gapsight.core.fields import Share, SuitePath, resolve_path
+from gapsight.core.fingerprint import fingerprint
+from gapsight.core.hashing import digest
+from gapsight.core.spec import Spec, base_folder, refuse_field
+from gapsight.models.borrowing import plain_autograd
+from gapsight.models.detections import BoxFormat, BoxUnits, Detections, Layout
+from gapsight.models.heads import Classes, Head, Meaning, MultiLabel, Values
+from gapsight.models.label_files import BUILT_IN, read_labels
+from gapsight.models.model import Model
+from gapsight.models.preprocessing import Preprocessing
+from gapsight.models.segments import Segments
+from gapsight.models.sources import load_source, parse_source, source_name
+
+Task = Literal["classification", "multilabel", "detection", "segmentation", "regression"]
+
+_MOST_SIDE = 16384
+_Pixels = Annotated[int, Field(gt=0, le=_MOST_SIDE)]
+Side = _Pixels | tuple[_Pixels, _Pixels]
+
+_SCORE_HEADS = {"classification": Classes, "multilabel": MultiLabel, "segmentation": Segments}
+_GEOMETRY = ("resize", "crop", "letterbox")
+_STEPS = (*_GEOMETRY, "interpolation", "fill", "align", "bgr", "scale", "mean", "std")
+_OF_DETECTORS = ("box_format", "box_units", "nms")
+
+
+def _source(given: Any, info: ValidationInfo) -> Any:
+    return parse_source(given, base_folder(info))
+
+
+def _labels(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, str | Path):
+        return given if given in BUILT_IN else resolve_path(given, base_folder(info))
+    if not isinstance(given, list | tuple):
+        raise InputError("Write the labels as a list of names in order, or name a file of them.")
+    return tuple(map(str, given))
+
+
+def _per_channel(given: Any) -> Any:
+    values = (given,) if isinstance(given, int | float | str) else given
+    if isinstance(values, list | tuple) and len(values) not in (1, 3):
+        raise InputError("Give one value, or one for each of the three channels.")
+    return values
+
+
+class ModelSpec(Spec):
+    """Where a model comes from. What is stated here overrides what came with its weights."""
+
+    source: Annotated[
+        Any, PlainValidator(_source, json_schema_input_type=str), PlainSerializer(source_name)
+    ]
+    weights: SuitePath | None = None
+    labels: (
+        Annotated[Any, PlainValidator(_labels, json_schema_input_type=str | list[str])] | None
+    ) = None
+    task: Task | None = None
+
+    resize: Side | None = None
+    """The short side, or the height and width."""
+    crop: Side | None = None
+    letterbox: Side | None = None
+    """Fit the image into this size without stretching it, and pad the rest."""
+    fill: Annotated[int, Field(ge=0, le=255)] | None = None
+    """The grey of the letterbox's padding, from 0 to 255."""
+    align: Literal["centre", "center", "top_left"] | None = None
+    """Where the image lies in the letterbox."""
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos", "box", "opencv"] | None = (
+        None
+    )
+    channels: Literal[1, 3] | None = None
+    bgr: bool | None = None
+    scale: PositiveFloat | None = None
+    """The value of white before `mean` and `std`: 255 for a network that takes 0 to 255."""
+    mean: Annotated[tuple[float, ...], BeforeValidator(_per_channel)] | None = None
+    std: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_per_channel)] | None = None
+    channels_last: bool | None = None
+    numpy: bool | None = None
+    """Whether the model takes NumPy arrays. By default, if it fails on a tensor."""
+    batch: PositiveInt | None = None
+    """The only batch size that the model takes."""
+
+    outputs: Literal[Meaning, Layout] | None = None
+    """What the scores are, or the layout of a raw YOLO output. By default found by trial."""
+    box_format: BoxFormat | None = None
+    box_units: BoxUnits | None = None
+    nms: Share | None = None
+    """The overlap above which the weaker of two raw YOLO boxes is dropped."""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        is_yolo = self.outputs in ("yolov5", "yolov8")
+        mistakes = {
+            "weights": self.weights
+            and callable(self.source)
+            and "gapsight never alters a live model. Load the weights into it first.",
+            "mean": self.mean
+            and max(self.mean) > (self.scale or 1)
+            and "Images range from 0 to 1, so divide `mean` and `std` by 255, or add `scale: 255`.",
+            "letterbox": self.letterbox
+            and (self.resize or self.crop)
+            and "A letterbox does its own resizing. Remove `resize` and `crop`.",
+            "fill": self.fill is not None and not self.letterbox and "This needs `letterbox`.",
+            "align": self.align and not self.letterbox and "This needs `letterbox`.",
+            "outputs": is_yolo
+            and self.task not in (None, "detection")
+            and "This is a detector's output. Remove `task`.",
+            "nms": self.nms is not None
+            and not is_yolo
+            and "Only raw YOLO outputs need this. Remove it, or state `outputs`.",
+        }
+        for field, message in mistakes.items():
+            if isinstance(message, str):
+                refuse_field((field,), message, getattr(self, field))
+        return self
+
+    def load(self) -> Model:
+        # Builders draw initial weights: the same ones every time, and none of the user's numbers.
+        with plain_autograd(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            base = load_source(self.source, self.weights)
+        with at_field("labels"):
+            labels = read_labels(self.labels) if self.labels else base.known_labels
+        return Model(
+            base.network,
+            name=base.name,
+            preprocessing=self._preprocessing(base),
+            labels=labels,
+            head=self._head(base.head),
+            origin=base.origin and digest(base.origin, fingerprint(self)),
+            gives=base.gives,
+            batch=self.batch or base.batch,
+            numpy=base.numpy if self.numpy is None else self.numpy,
+            proven=base.proven and not self.task,
+        )
+
+    def _stated(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _head(self, base: Head) -> Head:
+        of_detector = self._stated(*_OF_DETECTORS)
+        meaning: Meaning | None = None
+        match self.outputs:
+            case "yolov5" | "yolov8":
+                of_detector["layout"] = self.outputs
+            case _:
+                meaning = self.outputs
+        task = self.task or ("detection" if of_detector else base.task)
+        if task == "detection":
+            if meaning:
+                of_detector["scores_are_logits"] = meaning == "logits"
+            return replace(base if isinstance(base, Detections) else Detections(), **of_detector)
+        if of_detector:
+            raise InputError("Only a detector has boxes. Remove this.", (next(iter(of_detector)),))
+        if task == "regression":
+            return Values()
+        if task == base.task and not meaning:
+            return copy.copy(base)
+        return _SCORE_HEADS[task](meaning or (base.meaning if isinstance(base, Classes) else None))
+
+    def _preprocessing(self, base: Model) -> Preprocessing:
+        known, stated = base.preprocessing, self._stated(*_STEPS)
+        geometry = bool(self._stated(*_GEOMETRY))
+        if not (known.faithful or geometry):
+            raise InputError(
+                f"The image processor of {base.name} has steps that gapsight cannot follow. State "
+                "them, with `resize`, `crop` or `letterbox`, and `mean` and `std`."
+            )
+        for name in ("crop", "letterbox"):
+            if isinstance(side := stated.get(name), int):
+                stated[name] = side, side
+        if self.letterbox or (geometry and known.guessed):
+            known = replace(known, resize=None, crop=None, longest=None)
+        if self.letterbox:
+            stated.setdefault("interpolation", "opencv")
+        if stated:
+            known = replace(known, **stated, real=None, faithful=True)
+        in_colour = self.bgr or 3 in map(len, (self.mean or (), self.std or ()))
+        if self.channels == 1 and in_colour:
+            raise InputError("`bgr`, `mean` or `std` speaks of three channels.", ("channels",))
+        if known.channels is None and in_colour:
+            known = replace(known, channels=3)
+        return replace(known, **self._stated("channels", "channels_last"))

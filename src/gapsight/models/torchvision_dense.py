@@ -1,0 +1,69 @@
+"""torchvision's detectors and segmenters."""
+
+from pathlib import Path
+from typing import Any
+
+import torchvision
+from torch import nn
+from torchvision import models
+
+from gapsight.core.hashing import digest
+from gapsight.models.coco import with_groups
+from gapsight.models.detections import Detections
+from gapsight.models.model import Model
+from gapsight.models.preprocessing import Preprocessing
+from gapsight.models.segments import Segments
+from gapsight.models.weights import downloading, load_weights, read_weights
+
+
+def load_dense(name: str, architecture: str, published: Any, weights: Path | None) -> Model:
+    names = list(published.meta["categories"])
+    if weights is None:
+        with downloading(f"torchvision:{name}"):
+            module = models.get_model(architecture, weights=published, progress=False)
+        count = len(names)
+    else:
+        module, count = _with_weights(architecture, len(names), weights)
+    detects = architecture in models.list_models(module=models.detection)
+    # A detector resizes and normalises for itself.
+    preprocessing = Preprocessing(channels=3)
+    if not detects:
+        real = published.transforms()
+        preprocessing = Preprocessing(
+            resize=real.resize_size[0],
+            mean=tuple(real.mean),
+            std=tuple(real.std),
+            interpolation=real.interpolation.value,
+            channels=3,
+            real=real,
+        )
+    return Model(
+        module.eval().requires_grad_(False),
+        name=f"torchvision:{name}",
+        preprocessing=preprocessing,
+        labels=with_groups(names) if count == len(names) else None,
+        head=Detections(box_units="pixels") if detects else Segments("logits"),
+        proven=True,
+        origin=digest("torchvision", torchvision.__version__, name),
+    )
+
+
+def _with_weights(architecture: str, usual_count: int, weights: Path) -> tuple[nn.Module, int]:
+    state = read_weights(weights)
+    extra = {"aux_loss": True} if any("aux_classifier." in key for key in state) else {}
+
+    def build(count: int) -> nn.Module:
+        module: nn.Module = models.get_model(
+            architecture, weights=None, weights_backbone=None, num_classes=count, **extra
+        )
+        return module
+
+    module, count = build(usual_count), usual_count
+    # Fine-tuning changes the layers whose size is a multiple of the number of classes.
+    for key, wanted in module.state_dict().items():
+        if key in state and wanted.ndim and len(state[key]) != len(wanted):
+            count = max(1, usual_count * len(state[key]) // len(wanted))
+            module = build(count)
+            break
+    load_weights(module, weights)
+    return module, count
