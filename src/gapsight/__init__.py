@@ -7,13 +7,14 @@ from gapsight.core.errors import InputError
 from gapsight.core.version import __version__
 
 if TYPE_CHECKING:
-    from gapsight.checks import Invariance
+    from gapsight.checks import Coverage, Invariance
     from gapsight.data import load_data
     from gapsight.models import load_model
     from gapsight.runner import Results, Suite, load_suite
     from gapsight.workflows.run import run
 
 __all__ = [
+    "Coverage",
     "InputError",
     "Invariance",
     "Results",
@@ -27,6 +28,7 @@ __all__ = [
 
 # Loaded on first use, so that `gapsight --help` and the pytest plug-in start without torch.
 _HOMES = {
+    "Coverage": "checks",
     "Invariance": "checks",
     "Results": "runner",
     "Suite": "runner",

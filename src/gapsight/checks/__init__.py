@@ -1,6 +1,7 @@
 """Checks: the questions that a suite asks of a model."""
 
 from gapsight.checks.base import Check
+from gapsight.checks.coverage.check import Coverage
 from gapsight.checks.invariance.check import Invariance
 
-__all__ = ["Check", "Invariance"]
+__all__ = ["Check", "Coverage", "Invariance"]

@@ -1,0 +1,1 @@
+"""The check of how much of a network the tests exercise."""

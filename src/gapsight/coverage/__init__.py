@@ -1,0 +1,26 @@
+"""Neuron coverage: how much of a network a set of inputs exercises."""
+
+from gapsight.coverage.activations import Activations
+from gapsight.coverage.criteria import KMNC, NBC, NC, SNAC, TKNC, TKNP, Criterion
+from gapsight.coverage.neurons import DeepGauge, Named, Neurons, Weighted
+from gapsight.coverage.profile import Profile
+from gapsight.coverage.recorder import Recorder
+from gapsight.coverage.state import CoverageState
+
+__all__ = [
+    "KMNC",
+    "NBC",
+    "NC",
+    "SNAC",
+    "TKNC",
+    "TKNP",
+    "Activations",
+    "CoverageState",
+    "Criterion",
+    "DeepGauge",
+    "Named",
+    "Neurons",
+    "Profile",
+    "Recorder",
+    "Weighted",
+]

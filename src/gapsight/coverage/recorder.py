@@ -1,0 +1,124 @@
+"""Read a model's neurons while it runs."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gapsight.core.errors import InputError
+from gapsight.core.sample import Sample
+from gapsight.core.streams import stream
+from gapsight.coverage.activations import Activations
+from gapsight.coverage.layout import Layer, Layout, channel_means
+from gapsight.coverage.neurons import Neurons
+from gapsight.coverage.tracing import main_tensor, trace
+from gapsight.coverage.watching import Call, Watcher
+from gapsight.models import Model, load_model
+
+
+class Recorder:
+    """Gives the `Activations` of images. Make one with `Recorder.of`."""
+
+    def __init__(self, model: Model, layout: Layout) -> None:
+        self.model, self.layout = model, layout
+
+    @classmethod
+    def of(cls, model: Any, example: Tensor, neurons: Any = "weighted") -> Self:
+        """Find the layers of `model` by a trial on noise.
+
+        `example` is a (C, H, W) image or a batch, of which only the shape is used. `neurons` is a
+        rule, as an object or as a suite would state it.
+        """
+        rule, loaded = Neurons.parse(neurons), load_model(model)
+        if loaded.module is None or "activations" not in loaded.gives:
+            raise InputError(
+                f"Coverage reads a model's activations, and {loaded.name} gives none. Give the "
+                "model as a torch module, or as a .pt2 or .keras file."
+            )
+        noise = torch.rand(2, *example.shape[-3:], generator=stream("layers"))
+        with loaded.measuring():
+            steps = trace(loaded, loaded.preprocessing(noise.to(loaded.device)))
+        return cls(loaded, rule.lay_out(steps, loaded.weights_fingerprint()))
+
+    def __call__(self, images: Tensor) -> Activations:
+        """For float32 (N, C, H, W) images in [0, 1]."""
+        with self.model.measuring(), torch.no_grad():
+            images = images.to(self.model.device, torch.float32)
+            return self._forward(self.model.preprocessing(images))
+
+    def read(self, samples: Sequence[Sample]) -> Activations:
+        """For one batch of samples of any sizes, through the model's real preprocessing."""
+        model = self.model
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        for row, sample in enumerate(samples):
+            alike[sample.image.shape, sample.levels].append(row)
+        batches: dict[Hashable, list[tuple[list[int], Tensor]]] = defaultdict(list)
+        with model.measuring(), torch.no_grad():
+            for rows in alike.values():
+                images = torch.stack([samples[row].image for row in rows]).to(model.device)
+                inputs = model.preprocessing.exactly(images, samples[rows[0]].levels)
+                batches[inputs.shape[1:]].append((rows, inputs))
+            parts = [self._forward(torch.cat([x for _, x in one])) for one in batches.values()]
+        order = [row for one in batches.values() for rows, _ in one for row in rows]
+        return Activations.join(parts)[np.argsort(order)]
+
+    @contextmanager
+    def listening(self) -> Iterator[list[Activations]]:
+        """A list that gains the activations of every forward pass inside, whoever makes it."""
+        assert self.model.module is not None
+        listener = _Listener(self.model, self.layout)
+        with self.model.measuring(), listener.attached(self.model.module):
+            yield listener.heard
+
+    def _forward(self, inputs: Tensor) -> Activations:
+        parts = []
+        with self.listening() as heard:
+            for batch in inputs.split(self.model.batch or len(inputs)):
+                self.model.forward(batch)
+                # Trial passes come before a model's first, and a fixed batch is padded.
+                parts.append(heard[-1][: len(batch)])
+        return Activations.join(parts)
+
+
+class _Listener(Watcher):
+    def __init__(self, model: Model, layout: Layout) -> None:
+        super().__init__()
+        self.heard: list[Activations] = []
+        self._model, self._layout = model, layout
+        self._layers = {layer.call: layer for layer in layout.layers}
+        self._read: dict[Call | None, tuple[Tensor, Tensor, Tensor]] = {}
+        self._inputs = 0
+
+    def begin(self, inputs: Any) -> None:
+        self._inputs, self._read = len(inputs[0]), {}
+
+    def see(self, call: Call, arguments: Any, output: Any) -> None:
+        if (layer := self._layers.get(call)) and (tensor := main_tensor(output)) is not None:
+            self._reduce(layer, tensor)
+
+    def end(self, inputs: Any, output: Any) -> None:
+        if softmax := self._layers.get(None):
+            self._reduce(softmax, self._model.head.read(output, inputs[0]).softmax(1))
+        for layer in self._layout.layers:
+            if layer.call not in self._read:
+                raise InputError(
+                    f"The layer '{layer.name}' did not run, or changed its width, for one batch of "
+                    "images. Give the model a `resize`, or name layers that are the same for every "
+                    "image, as in `neurons: [features.*]`."
+                )
+        means, least, greatest = zip(*(self._read[call] for call in self._layers), strict=True)
+        joined = torch.cat(means, 1), torch.stack(least, 1), torch.stack(greatest, 1)
+        self.heard.append(Activations(self._layout, *(t.float().cpu().numpy() for t in joined)))
+
+    def _reduce(self, layer: Layer, tensor: Tensor) -> None:
+        if tensor.ndim <= max(layer.batch_axis, layer.channel_axis):
+            return
+        rows, width = tensor.shape[layer.batch_axis], tensor.shape[layer.channel_axis]
+        if width == layer.width and rows % self._inputs == 0:
+            own = layer.by_input(tensor, self._inputs)
+            rest = tuple(range(1, own.ndim))
+            self._read[layer.call] = channel_means(own), own.amin(rest), own.amax(rest)
