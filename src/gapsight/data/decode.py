@@ -33,7 +33,11 @@ _FORMATS = {
 }
 SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes.split())
 
-_UPRIGHT = {  # EXIF orientation: whether to transpose, then the steps down and across.
+Turn = tuple[bool, int, int]
+"""Whether to transpose, then the steps down and across."""
+AS_STORED: Turn = False, 1, 1
+
+_UPRIGHT = {  # By EXIF orientation.
     2: (False, 1, -1),
     3: (False, -1, -1),
     4: (False, -1, 1),
@@ -103,8 +107,18 @@ def decode(source: Path | Image.Image, input_side: int | None = None) -> Decoded
 
 def upright(values: Array, image: Image.Image) -> Array:
     """`values` turned as the orientation tag of `image` says."""
-    transpose, down, across = _orientation(image)
+    return turned(values, _orientation(image))
+
+
+def turned(values: Array, turn: Turn) -> Array:
+    transpose, down, across = turn
     return (values.swapaxes(0, 1) if transpose else values)[::down, ::across]
+
+
+def stored_turn(file: Path) -> Turn:
+    """How the file's stored pixels are turned to stand upright."""
+    with opened(file) as image:
+        return _tagged_turn(image)
 
 
 def in_plain_mode(image: Image.Image) -> Image.Image:
@@ -174,11 +188,15 @@ def _set_raw_mode(image: Any, mode: str) -> None:
     ]
 
 
-def _orientation(image: Image.Image) -> tuple[bool, int, int]:
-    if image.format != "TIFF":  # Pillow turns these as it decodes them.
-        with suppress(Exception):  # Damaged metadata does not spoil the pixels.
-            return _UPRIGHT[image.getexif()[ExifTags.Base.Orientation]]
-    return False, 1, 1
+def _orientation(image: Image.Image) -> Turn:
+    """Pillow turns a TIFF as it decodes it."""
+    return AS_STORED if image.format == "TIFF" else _tagged_turn(image)
+
+
+def _tagged_turn(image: Image.Image) -> Turn:
+    with suppress(Exception):  # Damaged metadata does not spoil the pixels.
+        return _UPRIGHT[image.getexif()[ExifTags.Base.Orientation]]
+    return AS_STORED
 
 
 def _notes(image: Image.Image) -> tuple[str, ...]:

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.hashing import digest, digest_path
 from gapsight.core.sample import Label, Sample, Unreadable
+from gapsight.data.annotations import read_annotations
+from gapsight.data.annotations.fitting import with_objects
+from gapsight.data.annotations.shapes import Drawing
 from gapsight.data.base import Data
 from gapsight.data.images import read_image
-from gapsight.data.labels import distinct, folder_labels, given_labels
+from gapsight.data.labels import distinct, labels_of_files
 from gapsight.data.listing import list_images, name_of, some_of, unique_stems
 from gapsight.data.masks import with_masks
 from gapsight.data.options import Options
@@ -25,9 +28,8 @@ class FileData(Data):
     ) -> None:
         with at_field("images"):
             listing = list_images(place, leave_out=list(masks.values()))
-        count = len(listing.images)
         with at_field("labels"):
-            found = folder_labels(listing.images) if labels is None else given_labels(labels, count)
+            found, self.notes = labels_of_files(labels, listing, options)
         self._root, self._options = listing.root, options
         self._images = listing.images[: options.limit]
         self._labels = found[: options.limit]
@@ -38,8 +40,17 @@ class FileData(Data):
                 self._masks[name] = pair_masks(listing, folder)
         self.name = name_of(place.relative_to(listing.root.parent))
         self.mask_names = tuple(masks)
-        if listing.skipped:
-            self.notes += (f"Skipped, as they are no images: {some_of(listing.skipped)}.",)
+        annotations = read_annotations(listing, options)
+        self._drawings = annotations.of_images if annotations else None
+        used = {
+            *(annotations.files if annotations else ()),
+            labels if isinstance(labels, Path) else None,
+        }
+        if skipped := [file for file in listing.skipped if listing.root / file not in used]:
+            self.notes += (f"Skipped, as they are no images: {some_of(skipped)}.",)
+        if annotations:
+            self.object_labels = annotations.labels()
+            self.notes += annotations.notes + _annotation_notes(self._images, annotations.of_images)
         for name, files in self._masks.items():
             if bare := [
                 image for image, mask in zip(self._images, files, strict=False) if not mask
@@ -70,6 +81,8 @@ class FileData(Data):
         except InputError as error:
             return Unreadable(name_of(image), str(error))
         sample = replace(sample, stem=self._stems[row], label=self._labels[row])
+        if self._drawings is not None:
+            sample = with_objects(sample, self._drawings[row], self._root / image)
         return with_masks(sample, self._masks_of(row))
 
     def _masks_of(self, row: int) -> dict[str, Path | None]:
@@ -78,10 +91,23 @@ class FileData(Data):
     def _inputs(self, row: int) -> object:
         image = self._images[row]
         masks = {name: file and digest_path(file) for name, file in self._masks_of(row).items()}
+        drawing = self._drawings[row] if self._drawings else None
         return (
             name_of(image),
             self._stems[row],
             self._labels[row],
             digest_path(self._root / image),
             masks,
+            drawing.content() if drawing else bool(self._drawings),
         )
+
+
+def _annotation_notes(
+    images: Sequence[PurePath], drawings: Sequence[Drawing | None]
+) -> tuple[str, ...]:
+    pairs, notes = list(zip(images, drawings, strict=True)), []
+    if bare := [image for image, drawing in pairs if drawing is None]:
+        notes.append(f"There are no annotations for {some_of(bare)}.")
+    if thinned := [image for image, drawing in pairs if drawing and drawing.notes]:
+        notes.append(f"Shapes that enclose nothing were skipped in {some_of(thinned)}.")
+    return tuple(notes)

@@ -22,9 +22,8 @@ _MOST_CLASSES = 100_000
 
 def take_apart(item: Any, collate: Collate | None = None) -> Item:
     """`collate` is a loader's own function, which may be what makes the image."""
-    if collate is None or (
-        isinstance(batch := collate([item]), list) and len(batch) == 1 and batch[0] is item
-    ):
+    batch = [item] if collate is None else collate([item])
+    if isinstance(batch, list) and len(batch) == 1 and batch[0] is item:
         image, target = _parts(item)
     else:
         images, targets = _parts(batch)

@@ -9,9 +9,11 @@ from torch import Tensor
 
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Label
-from gapsight.data.array_files import read_array
-from gapsight.data.listing import name_of
+from gapsight.data.array_files import is_array_file, read_array
+from gapsight.data.listing import Listing, folded, name_of, some_of
+from gapsight.data.names import ImageNames
 from gapsight.data.options import Options
+from gapsight.data.tables import read_table
 
 Labelling = tuple[list[Label | None], tuple[str, ...]]
 """A label for each image, and notes for the user."""
@@ -24,7 +26,58 @@ def folder_labels(images: Sequence[PurePath]) -> list[Label | None]:
 
 def labels_by_index(labels: Any, count: int, options: Options) -> Labelling:
     """The labels of images that have numbers and no file names."""
-    return given_labels(labels, count), ()
+    if not _is_table(labels):
+        return given_labels(labels, count), ()
+    numbers = [PurePath(str(row)) for row in range(count)]
+    return _from_table(labels, ImageNames(numbers), options)
+
+
+def labels_of_files(labels: Any, listing: Listing, options: Options) -> Labelling:
+    if labels is None:
+        return folder_labels(listing.images), ()
+    if not _is_table(labels):
+        return given_labels(labels, len(listing.images)), ()
+    return _from_table(labels, ImageNames(listing.images, listing.root), options)
+
+
+def _is_table(labels: Any) -> bool:
+    return isinstance(labels, Path) and not is_array_file(labels)
+
+
+def _from_table(file: Path, names: ImageNames, options: Options) -> Labelling:
+    table, count = read_table(file, names, options.label_column), len(names.images)
+    if table.images is None:
+        if len(table.labels) != count:
+            raise InputError(
+                f"{file} has {len(table.labels)} labels for {count} images, and names no image. "
+                "Give one label for each, in their order, or write 'image,label' on each line."
+            )
+        return list(table.labels), ()
+    rows = names.match(table.images, [f"{file}, line {line}" for line in table.lines])
+    found: list[Label | None] = [None] * count
+    lines: dict[int, int] = {}
+    spare = []
+    for row, line, image, label in zip(rows, table.lines, table.images, table.labels, strict=True):
+        if row is None:
+            spare.append(f"{image or label:.80} (line {line})")
+        elif label and found[row] is None:
+            found[row], lines[row] = label, line
+        elif label and folded(label) != folded(str(found[row])):
+            raise InputError(
+                f"{file}, line {line}: {name_of(names.images[row])} is '{label}' here, and "
+                f"'{found[row]}' on line {lines[row]}. Keep one of them."
+            )
+    if not lines:
+        raise InputError(
+            f"{file} labels none of the images, which have names like "
+            f"{name_of(names.images[0])}. Check its folders and its column of labels."
+        )
+    notes = []
+    if bare := [names.images[row] for row in range(count)[: options.limit] if row not in lines]:
+        notes.append(f"{file.name} has no label for {some_of(bare)}.")
+    if spare:
+        notes.append(f"{file.name} has rows without an image: {some_of(spare)}.")
+    return found, tuple(notes)
 
 
 def given_labels(labels: Any, count: int) -> list[Label | None]:

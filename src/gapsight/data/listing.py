@@ -30,7 +30,7 @@ def list_images(place: Path, leave_out: Sequence[Path] = ()) -> Listing:
     if os.path.isfile(place):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         return Listing(place.parent, (PurePath(place.name),))
     if os.path.isdir(place):  # noqa: PTH112
-        root, found = place, list(_walk(place))
+        root, found = place, files_below(place)
     else:
         root, found = _expand(place)
     inner = [other for other in map(_normal, leave_out) if _normal(root) in other.parents]
@@ -46,6 +46,11 @@ def list_images(place: Path, leave_out: Sequence[Path] = ()) -> Listing:
             "Add JPEG, PNG, TIFF, WebP, AVIF or HEIF files, or name another folder."
         )
     return Listing(root, images, skipped)
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Every file in `folder` and its sub-folders, less the clutter."""
+    return list(_walk(folder))
 
 
 def name_of(file: PurePath) -> str:
@@ -75,8 +80,8 @@ def unique_stems(files: Sequence[PurePath]) -> list[str]:
     return stems
 
 
-def some_of(files: Sequence[PurePath]) -> str:
-    named = ", ".join(map(name_of, files[:_MOST_NAMED]))
+def some_of(files: Sequence[PurePath | str]) -> str:
+    named = ", ".join(f if isinstance(f, str) else name_of(f) for f in files[:_MOST_NAMED])
     return f"{named} and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else named
 
 

@@ -1,11 +1,13 @@
 """The settings that every source of samples shares."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from gapsight.core.errors import InputError
-from gapsight.core.spec import Spec
+from gapsight.core.fields import SuitePath, resolve_path
+from gapsight.core.spec import Spec, base_folder, refuse_field
 from gapsight.data.values import ValueRange
 
 
@@ -21,6 +23,25 @@ def _rising(value_range: ValueRange) -> ValueRange:
     return value_range
 
 
+def _text(given: Any) -> Any:
+    return str(given) if type(given) is int else given
+
+
+def path_or_list(given: Any, info: ValidationInfo) -> Path | tuple[str | int, ...]:
+    if isinstance(given, str | Path):
+        return resolve_path(given, base_folder(info))
+    if not isinstance(given, list | tuple) or not all(type(one) in (str, int) for one in given):
+        raise InputError("Write the path of a file, or a list of class names or numbers.")
+    return tuple(given)
+
+
+def _names(given: Any, info: ValidationInfo) -> Path | tuple[str, ...]:
+    if isinstance(given, dict) and set(given) == set(range(len(given))):
+        given = [given[number] for number in range(len(given))]
+    found = path_or_list(given, info)
+    return found if isinstance(found, Path) else tuple(map(str, found))
+
+
 class Options(Spec):
     limit: int | None = Field(default=None, ge=1)
     """Take only the first samples."""
@@ -30,3 +51,25 @@ class Options(Spec):
         None
     )
     """The stored values that stand for black and white."""
+    label_column: Annotated[str, BeforeValidator(_text)] | None = None
+    """The title of the table's column of labels, where several could be meant."""
+    coco: SuitePath | None = None
+    """A COCO annotation file."""
+    yolo: SuitePath | None = None
+    """A folder of YOLO text files."""
+    labelme: SuitePath | None = None
+    """A folder of LabelMe files."""
+    class_names: Annotated[Path | tuple[str, ...], BeforeValidator(_names)] | None = None
+    """The names of YOLO's class numbers: a list, a text file or a YAML file."""
+
+    @property
+    def annotation_fields(self) -> list[str]:
+        return [field for field in ("coco", "yolo", "labelme") if getattr(self, field)]
+
+    @model_validator(mode="after")
+    def _one_kind_of_annotations(self) -> Self:
+        if len(fields := self.annotation_fields) > 1:
+            refuse_field((fields[1],), f"Give either '{fields[0]}' or '{fields[1]}'.")
+        if self.class_names and not self.yolo:
+            refuse_field(("class_names",), "These name the classes of 'yolo'. Add that field.")
+        return self

@@ -1,11 +1,12 @@
 """Say which samples to test: in a suite file, or from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
+    BeforeValidator,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -22,7 +23,7 @@ from gapsight.data.base import Data
 from gapsight.data.datasets import DatasetData, is_dataset
 from gapsight.data.files import FileData
 from gapsight.data.memory import MemoryData
-from gapsight.data.options import Options
+from gapsight.data.options import Options, path_or_list
 from gapsight.data.packed import ArrayFileData
 from gapsight.data.values import ValueRange
 
@@ -34,8 +35,8 @@ class DataSpec(Options):
     """A folder, an image file, a glob, or an IDX or NumPy file."""
     masks: dict[str, SuitePath] = Field(default_factory=dict)
     """For each name, a folder whose files match the images by relative path, less suffix."""
-    labels: SuitePath | None = None
-    """Without it, sub-folder names are the labels."""
+    labels: Annotated[Path | tuple[str | int, ...], BeforeValidator(path_or_list)] | None = None
+    """A table, a list, or an IDX or NumPy file. Without it, sub-folder names are the labels."""
 
     def load(self) -> Data:
         """List the files. No image is decoded yet."""
@@ -50,21 +51,30 @@ def load_data(
     limit: int | None = None,
     reduce: bool = True,
     value_range: ValueRange | None = None,
+    label_column: str | None = None,
+    coco: str | Path | None = None,
+    yolo: str | Path | None = None,
+    labelme: str | Path | None = None,
+    class_names: str | Path | Sequence[str] | Mapping[int, str] | None = None,
 ) -> Data:
-    """The samples of a folder, file or glob, a tensor or array, or a list of single images.
+    """The samples of files, a tensor or array, a list of images, or a torch dataset or loader.
 
     `masks` maps each name to a folder, or for images in memory to one mask for each image.
     `limit` takes the first samples only. `reduce` allows work on a smaller copy of a photo that
     the model would shrink anyway. `value_range` gives the stored values of black and white.
+    `coco`, `yolo` or `labelme` annotates the objects, and `class_names` names YOLO's classes.
     """
+    stated: dict[str, Any] = {"limit": limit, "value_range": value_range}
+    stated |= {"coco": coco, "yolo": yolo, "labelme": labelme}
+    stated |= {"label_column": label_column, "class_names": class_names}
     if isinstance(images, Data | DataSpec):
-        if masks or labels is not None or limit or value_range or not reduce:
+        if masks or labels is not None or not reduce or any(stated.values()):
             raise InputError(
                 "This data is loaded already. Give the options where you first load it."
             )
         return resolve_data(images)
     try:
-        options = Options(limit=limit, reduce=reduce, value_range=value_range)
+        options = Options(reduce=reduce, **stated)
     except ValidationError as error:
         field, message = describe(error)[0]
         raise InputError(f"{field[0]}: {message}", field) from None
@@ -80,6 +90,7 @@ def load_data(
         labels = _path(labels)
     if in_files:
         return _from_files(_path(images), {k: _path(v) for k, v in masks.items()}, labels, options)
+    _refuse_annotations(options)
     return (DatasetData if is_dataset(images) else MemoryData)(images, masks, labels, options)
 
 
@@ -89,7 +100,15 @@ def resolve_data(data: DataSpec | Data) -> Data:
 
 
 def _from_files(images: Path, masks: Mapping[str, Path], labels: Any, options: Options) -> Data:
-    return (ArrayFileData if is_array_file(images) else FileData)(images, masks, labels, options)
+    if not is_array_file(images):
+        return FileData(images, masks, labels, options)
+    _refuse_annotations(options)
+    return ArrayFileData(images, masks, labels, options)
+
+
+def _refuse_annotations(options: Options) -> None:
+    for field in options.annotation_fields:
+        raise InputError(f"'{field}' finds images by file name. Give a folder of them.", (field,))
 
 
 def _path(given: str | PathLike[str]) -> Path:

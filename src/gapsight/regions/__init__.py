@@ -5,6 +5,7 @@ from gapsight.regions.annotated import Mask
 from gapsight.regions.base import Region
 from gapsight.regions.colour import Colour
 from gapsight.regions.edges import Grow, Shrink, Soft
+from gapsight.regions.objects import Objects
 from gapsight.regions.shapes import Box, Polygon
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Grow",
     "Intersection",
     "Mask",
+    "Objects",
     "Outside",
     "Polygon",
     "Region",

@@ -1,0 +1,99 @@
+"""Objects as an annotation file states them, before they are fitted to an image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gapsight.core.errors import InputError
+from gapsight.core.sample import Box
+from gapsight.data.reduction import Array, Size
+
+_FARTHEST = 1e7
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """An object. Its outline, if it has one, is the union of its polygons, runs and patches."""
+
+    label: str
+    box: Box | None = None
+    """Without one, the box is that of the outline."""
+    polygons: tuple[Array, ...] = ()
+    """Each is (N, 2): across and down."""
+    runs: str | Array | None = None
+    """The lengths of alternate runs outside and inside, column by column, as COCO has them."""
+    patches: tuple[tuple[int, int, bytes], ...] = ()
+    """The left, the top and the PNG file of small masks."""
+
+    @property
+    def has_outline(self) -> bool:
+        return bool(self.polygons or self.patches) or self.runs is not None
+
+    def content(self) -> object:
+        runs = self.runs.tolist() if isinstance(self.runs, np.ndarray) else self.runs
+        return self.label, self.box, [p.tolist() for p in self.polygons], runs, self.patches
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    """The objects of one image."""
+
+    shapes: tuple[Shape, ...] = ()
+    size: Size | None = None
+    """The size of the image that they were drawn on, where it is stated."""
+    in_shares: bool = False
+    """Whether coordinates run from 0 to 1."""
+    notes: tuple[str, ...] = ()
+
+    def content(self) -> object:
+        """All that it states, for a fingerprint."""
+        return self.size, self.in_shares, self.notes, [shape.content() for shape in self.shapes]
+
+
+@dataclass(frozen=True)
+class Drawings:
+    """A drawing, or None, for each image."""
+
+    of_images: Sequence[Drawing | None]
+    files: Sequence[Path]
+    notes: tuple[str, ...] = ()
+
+    def labels(self) -> tuple[str, ...]:
+        drawn = (shape for one in self.of_images if one for shape in one.shapes)
+        return tuple(sorted({shape.label for shape in drawn}))
+
+
+def coordinates(given: Any, what: str) -> Array:
+    """The numbers in `given`, in one row."""
+    try:
+        values = np.asarray(given, np.float64).ravel()
+    except (TypeError, ValueError, OverflowError):
+        values = np.array([np.nan])
+    if not (np.abs(values) < _FARTHEST).all():
+        raise InputError(f"Its {what} must be a list of pixel coordinates. Export it again.")
+    return values
+
+
+def polygon(given: Any) -> Array | None:
+    """The corners, or None if they are too few to enclose anything."""
+    values = coordinates(given, "polygon")
+    if len(values) >= 6 and len(values) % 2:
+        raise InputError("Its polygon has an odd count of numbers. Give x and y for each corner.")
+    return values.reshape(-1, 2) if len(values) >= 6 else None
+
+
+def box_around(points: Array) -> Box:
+    (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
+    return left, top, right, bottom
+
+
+def corners(box: Box) -> Array:
+    left, top, right, bottom = box
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
+
+
+def degenerate_notes(count: int) -> tuple[str, ...]:
+    return (f"Polygons with fewer than three corners were skipped: {count}.",) if count else ()
