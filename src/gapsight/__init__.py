@@ -7,7 +7,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.version import __version__
 
 if TYPE_CHECKING:
-    from gapsight.checks import Coverage, Invariance
+    from gapsight.checks import Coverage, Invariance, Stability
     from gapsight.data import load_data
     from gapsight.models import load_model
     from gapsight.runner import Results, Suite, load_suite
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "Invariance",
     "Results",
+    "Stability",
     "Suite",
     "__version__",
     "load_data",
@@ -31,6 +32,7 @@ _HOMES = {
     "Coverage": "checks",
     "Invariance": "checks",
     "Results": "runner",
+    "Stability": "checks",
     "Suite": "runner",
     "load_data": "data",
     "load_model": "models",

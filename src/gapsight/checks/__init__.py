@@ -3,5 +3,6 @@
 from gapsight.checks.base import Check
 from gapsight.checks.coverage.check import Coverage
 from gapsight.checks.invariance.check import Invariance
+from gapsight.checks.stability.check import Stability
 
-__all__ = ["Check", "Coverage", "Invariance"]
+__all__ = ["Check", "Coverage", "Invariance", "Stability"]

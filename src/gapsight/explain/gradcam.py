@@ -52,7 +52,8 @@ class GradCAM(Explainer):
         gradient = _gradient(outputs, found[0], fitted(question.weights, outputs))
         if gradient is None:
             raise InputError(
-                f"The layer '{self.conv_layer}' does not reach the output. Leave `conv_layer` out."
+                "GradCAM's layer does not reach the output, or sees the batch in pieces. Name "
+                "another `conv_layer`, or use Saliency."
             )
         planes = found[0].as_planes(found[0].values.detach()).to(inputs)
         coarse = (planes * gradient.to(inputs).mean((2, 3), keepdim=True)).sum(1, keepdim=True)

@@ -19,8 +19,8 @@ from gapsight.explain.network import Network
 from gapsight.explain.targets import as_weights
 from gapsight.models.borrowing import plain_autograd
 
-BLANK = "its map is empty, constant or not finite"
-NOT_FINITE = "its score is not finite"
+BLANK = "the map is empty, constant or not finite"
+NOT_FINITE = "the score is not finite"
 
 _RESAMPLES = 1000
 

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from gapsight.core.errors import InputError
 from gapsight.core.streams import stream
@@ -52,14 +53,21 @@ class WeightRandomisation(Metric):
             real, other = (as_explainer(build(m)) for m in (self.network.model, self.randomised))
         except TypeError as error:
             raise InputError("Give a function that builds the explainer from a model.") from error
-        likeness, blank = [], []
+        found = []
         with self._holding(real) as form, other.network.measuring():
             weights = self._weights(form)
             for rows in self._blocks():
                 first, second = (self._maps(each, weights, form, rows) for each in (real, other))
-                likeness.append((1 - rank(first, second)).abs())
-                blank.append(is_blank(first) | is_blank(second))
-        return Scores(**scored(torch.cat(likeness), {BLANK: torch.cat(blank)}))
+                found.append(likeness(first, second))
+        values = torch.cat(found)
+        return Scores(**scored(values, {BLANK: values.isnan()}))
+
+
+def likeness(first: Tensor, second: Tensor) -> Tensor:
+    """The size of each pair's rank correlation; NaN where either map is blank."""
+    return (
+        (1 - rank(first, second)).abs().masked_fill(is_blank(first) | is_blank(second), torch.nan)
+    )
 
 
 def randomised(model: Any, seed: int, layers: int | None = None) -> Any:

@@ -1,0 +1,1 @@
+"""The stability check: whether explanations are steady and faithful enough to believe."""

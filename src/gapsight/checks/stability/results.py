@@ -1,0 +1,80 @@
+"""What a stability check reports. Paths are relative to the run's folder."""
+
+from typing import Literal
+
+from gapsight.checks.results import CheckResult
+from gapsight.core.record import Record
+
+
+class SampleScore(Record):
+    """One explainer on one sample. A number is None where it could not be measured."""
+
+    sample: str
+    value: float | None = None
+    reason: str | None = None
+    """Why the sample is inconclusive."""
+    changed: float | None = None
+    """The share of neighbours that changed class."""
+    floor: float | None = None
+    deletion: float | None = None
+    insertion: float | None = None
+    sanity: float | None = None
+
+
+class LeastStable(Record):
+    """A sample beside its worst neighbour. In a map's image, mid-grey is zero."""
+
+    sample: str
+    value: float
+    distance: float
+    """Between the two maps."""
+    answer: str
+    image: str
+    map: str | None
+    neighbour: str
+    neighbour_map: str | None
+
+
+class ExplainerScore(Record):
+    """Means over the samples that are not inconclusive."""
+
+    explainer: str
+    value: float | None
+    interval: tuple[float, float] | None = None
+    """A 95% bootstrap interval over the samples."""
+    floor: float | None = None
+    """A random explainer's score at radius 0."""
+    changed: float | None = None
+    deletion: float | None = None
+    """The answer's mean probability while pixels are removed, highest first."""
+    insertion: float | None = None
+    sanity: float | None = None
+    """The size of the rank correlation with the map of a model with random weights."""
+    inconclusive: int = 0
+    least_stable: LeastStable | None = None
+    samples: tuple[SampleScore, ...] = ()
+
+    @property
+    def fidelity(self) -> float | None:
+        """Insertion less deletion. Pixels in a random order would give 0."""
+        if self.insertion is None or self.deletion is None:
+            return None
+        return self.insertion - self.deletion
+
+
+class StabilityResult(CheckResult):
+    kind: Literal["stability"] = "stability"
+    settings: str = ""
+    """The options behind the scores, in words."""
+    maximum: float | None = None
+    scores: tuple[ExplainerScore, ...] = ()
+    """In the order that the explainers were stated."""
+
+    def explain_failure(self) -> str:
+        lines = [super().explain_failure(), *self.notes]
+        for score in self.scores:
+            over = self.maximum is not None and (score.value or 0) > self.maximum
+            if over and (worst := score.least_stable):
+                lines.append(f"  {score.explainer}: {worst.sample} scores {worst.value:.3g}")
+                lines.append(f"    {worst.neighbour}")
+        return "\n".join(lines)
