@@ -84,7 +84,11 @@ class AverageStability(Metric):
 
     def evaluate(self, explainer: Any, base_explanations: Any = None) -> float:
         """The score. Inconclusive inputs are left out with a warning; NaN if all are."""
-        return self._measure(explainer, base_explanations, detailed=False).score_with_warning()
+        return self.scores(explainer, base_explanations).score_with_warning()
+
+    def scores(self, explainer: Any, base_explanations: Any = None) -> Scores:
+        """The score of each input, at the cost of `evaluate`."""
+        return self._measure(explainer, base_explanations, detailed=False)
 
     def details(self, explainer: Any, base_explanations: Any = None) -> StabilityDetails:
         """The score with all that lies behind it, for one more forward pass per neighbour."""

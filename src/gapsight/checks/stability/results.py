@@ -78,3 +78,28 @@ class StabilityResult(CheckResult):
                 lines.append(f"  {score.explainer}: {worst.sample} scores {worst.value:.3g}")
                 lines.append(f"    {worst.neighbour}")
         return "\n".join(lines)
+
+
+class Heat(Record):
+    """What one image's top answer rests on. All images are as the model sees them."""
+
+    explainer: str
+    answer: str
+    image: str
+    map: str | None = None
+    """None if the map is empty, constant or not finite."""
+    region: str | None = None
+    inside: float | None = None
+    """The share of the attribution that lies in the region."""
+    area: float | None = None
+    """The region's share of what the model sees."""
+    stability: float | None = None
+
+
+class Explanation(Record):
+    """A gap's heat maps."""
+
+    before: Heat
+    after: Heat
+    settings: str
+    """The options behind `Heat.stability`, in words."""

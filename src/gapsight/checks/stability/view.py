@@ -25,10 +25,15 @@ def without_resizing(model: Model) -> Model:
 
 
 def seen(model: Model, image: Tensor, levels: int | None = None) -> Tensor:
-    """A (C, H, W) image or mask, resized and cropped but not normalised, as a batch of one."""
+    """A (C, H, W) image, resized and cropped but not normalised, as a batch of one."""
     geometry = replace(model.preprocessing, mean=None, std=None, channels=None, bgr=False, scale=1)
     with torch.no_grad():
         return geometry(image[None].to(model.device), levels).clamp(0, 1)
+
+
+def seen_mask(model: Model, mask: Tensor) -> Tensor:
+    """An (H, W) mask in the same frame. Padding is no part of it."""
+    return (seen(model, mask[None]) - seen(model, torch.zeros_like(mask)[None]))[0, 0].clamp(min=0)
 
 
 @dataclass(frozen=True)
