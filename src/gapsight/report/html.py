@@ -1,71 +1,82 @@
 """`report.html`: one file that needs no network and no other file."""
 
-import shlex
-from collections.abc import Mapping
+import base64
+import hashlib
+from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
 
-import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks.results import CheckResult
 from gapsight.core.files import write_atomically
 from gapsight.report import wording
-from gapsight.report.sections import section_for, section_name
+from gapsight.report.commands import run_command
+from gapsight.report.exports import write_exports
+from gapsight.report.lead import in_reading_order, lead_of
+from gapsight.report.room import Room, share_out
+from gapsight.report.sections import invariance, section_for, section_name
+from gapsight.report.templating import environment
 from gapsight.runner.results import Results
 
 REPORT_FILE = "report.html"
+MOST_BYTES = 19_000_000
+
+_LEAST_SCALE = 0.02
+
+
+@dataclass(frozen=True)
+class _Section:
+    check: CheckResult
+    anchor: str
+    template: str
+    view: dict[str, Any]
 
 
 def write_report(results: Results) -> Path:
-    """Write the report into the run's folder, and return its path."""
-    sections = [
-        (check, f"{section_name(check.kind)}.html.j2", section_for(check.kind).view(check, results))
-        for check in sorted(results.checks, key=lambda each: wording.STATUSES.index(each.status))
-    ]
-    template = _environment().get_template("report.html.j2")
-    headline = wording.headline([check.status for check in results.checks])
-    page = template.render(
-        run=results, headline=headline, sections=sections, command=_command(results)
-    )
+    """Write the report, and the files for CI beside it. Returns the report's path."""
+    write_exports(results)
+    scale = 1.0
+    # Only encoding tells how large pictures are, so a page that is too large is made again.
+    while len(page := _page(results, scale)) > MOST_BYTES and scale > _LEAST_SCALE:
+        scale *= 0.85 * MOST_BYTES / len(page)
     path = results.folder / REPORT_FILE
-    write_atomically(path, page.encode())
+    write_atomically(path, page)
     return path
 
 
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("gapsight.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else wording.printable(value),
+def _page(results: Results, scale: float) -> bytes:
+    checks, lead = in_reading_order(results), lead_of(results)
+    sections = [
+        _section(check, f"check-{number}", results, room)
+        for number, (check, room) in enumerate(
+            zip(checks, share_out(checks, scale), strict=True), 1
+        )
+    ]
+    script = (files("gapsight.report") / "templates/report.js").read_text(encoding="utf-8")
+    page = (
+        environment()
+        .get_template("report.html.j2")
+        .render(
+            run=results,
+            headline=wording.headline([check.status for check in checks]),
+            lead=lead,
+            lead_anchor=next((one.anchor for one in sections if one.check is lead.check), None),
+            overview=sections,
+            sections=sorted(sections, key=lambda one: one.check.kind != "invariance"),
+            command=run_command(results),
+            script=Markup(script),
+            script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        )
     )
-    environment.filters.update(
-        counted=wording.counted,
-        duration=wording.duration,
-        percent=wording.percent,
-        as_stated=_as_stated,
-        as_link=_as_link,
-    )
-    return environment
+    return page.encode()
 
 
-def _as_stated(spec: Mapping[str, object]) -> str:
-    """A change or a search as one would type it into a suite file."""
-    given = {name: value for name, value in spec.items() if value is not None}
-    line = yaml.safe_dump(
-        given, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
-    )
-    return line.strip()
-
-
-def _as_link(path: str) -> str:
-    return "./" + quote(path, errors="surrogateescape")
-
-
-def _command(results: Results) -> str | None:
-    if results.suite is None:
-        return None
-    return shlex.join(["gapsight", "run", results.suite, "--out", str(results.folder), "--fresh"])
+def _section(check: CheckResult, anchor: str, results: Results, room: Room) -> _Section:
+    if isinstance(check, InvarianceResult):
+        view = invariance.view(check, results, room)
+    else:
+        view = section_for(check.kind).view(check, results)
+    return _Section(check, anchor, f"{section_name(check.kind)}.html.j2", view)

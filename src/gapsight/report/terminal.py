@@ -9,7 +9,7 @@ from gapsight.checks.results import CheckResult, Status
 from gapsight.report.console import open_console, plain, say
 from gapsight.report.html import REPORT_FILE
 from gapsight.report.sections import section_for
-from gapsight.report.wording import counted, duration, headline
+from gapsight.report.wording import collapsed, counted, duration, headline
 from gapsight.runner.results import Results
 
 _COLOURS: dict[Status, str] = {
@@ -58,7 +58,8 @@ def _print_beside(console: Console, title: Text, lines: Iterable[Text]) -> None:
 
 
 def _lines(check: CheckResult) -> list[Text]:
-    title = plain(check.name, "bold") + plain(f": {check.statement}" if check.statement else "")
+    told = check.headline or check.statement
+    title = plain(check.name, "bold") + plain(f": {told}" if told else "")
     details = section_for(check.kind).terminal_lines(check)
     unreadable = [f"{each.sample}: {each.reason}" for each in check.unreadable]
     return [
@@ -71,6 +72,6 @@ def _lines(check: CheckResult) -> list[Text]:
 
 
 def _capped(lines: Iterable[str]) -> list[str]:
-    listed = list(lines)
+    listed = collapsed(lines)
     rest = len(listed) - _MOST_NOTES
     return listed if rest <= 1 else [*listed[:_MOST_NOTES], f"{rest:,} more are in results.json."]

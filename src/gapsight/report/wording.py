@@ -2,18 +2,39 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gapsight.core.intervals import Rate
 
 STATUSES = ("failed", "inconclusive", "passed", "measured")
 """In the order that a reader wants them."""
 
-# Control codes, direction overrides, and the stand-ins for undecodable bytes in file names.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, direction overrides, the stand-ins for undecodable bytes in file names, and the
+# two other characters that XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def printable(text: object) -> str:
     """`text` with whatever could steer a terminal or reorder a line spelt out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def clipped(text: str, most: int = 300) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def spoken(name: str) -> str:
+    """`no_gap_found` as `no gap found`."""
+    return name.replace("_", " ")
+
+
+def collapsed(lines: Iterable[str]) -> list[str]:
+    """Each distinct line once, with the number of its repeats."""
+    return [line if n == 1 else f"{line} ({n:,} times)" for line, n in Counter(lines).items()]
 
 
 def counted(count: int, noun: str) -> str:
@@ -25,6 +46,11 @@ def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "<0.1%"
     return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
+
+
+def interval(rate: "Rate") -> str:
+    """A rate's 95% interval."""
+    return f"{percent(rate.low)} to {percent(rate.high)}"
 
 
 def duration(seconds: float) -> str:

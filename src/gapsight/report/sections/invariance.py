@@ -1,31 +1,23 @@
-"""An invariance check: its findings, gaps first."""
+"""An invariance check: its figures across samples, then its findings by grade."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Step, Verdict
+from gapsight.checks.invariance.results import Finding, InvarianceResult, Step
+from gapsight.report import phrases
 from gapsight.report.charts import LineChart, line_chart
+from gapsight.report.commands import replay_command
 from gapsight.report.pictures import Picture, as_model_sees, embed, read_image, tiles, with_region
-from gapsight.report.wording import counted
+from gapsight.report.room import Room
+from gapsight.report.score_chart import ScoreChart, score_chart
+from gapsight.report.wording import counted, spoken
 from gapsight.runner.results import Results
 
-_MOST_IN_FULL = 12
-_MOST_IN_FULL_PER_REPORT = 72
-_MOST_LISTED = 200
 _MOST_IN_TERMINAL = 3
-_GLANCE_SIDE = 240
-
-_ORDER: tuple[Verdict, ...] = ("gap", "inconclusive", "already_wrong", "no_gap_found")
-
-_MEANINGS: dict[Verdict, str] = {
-    "gap": "The saved image, read back and sent through the model, breaks the expectation.",
-    "inconclusive": "The search could not do its job.",
-    "already_wrong": "The unchanged image breaks the expectation, so it proves nothing.",
-    "no_gap_found": "This search found no image that breaks the expectation. Another search may.",
-}
+_MOST_CLASSES = 8
+_SMALL_SIDE = 280
 
 _STOPS = {
     "budget": "its budget was spent",
@@ -48,77 +40,83 @@ class Shown:
     region: Picture | None
     worst: Picture | None
     seen: Picture | None
+    smallest: Picture | None
+    control: Picture | None
+    control_region: Picture | None
     strip: list[tuple[Step, Picture | None]]
     chart: LineChart | None
+    score_chart: ScoreChart | None
+    command: str | None
 
 
-def view(result: InvarianceResult, run: Results) -> dict[str, Any]:
-    findings = worst_first(result.findings)
-    in_full = max(1, min(_MOST_IN_FULL, _MOST_IN_FULL_PER_REPORT // len(run.checks)))
-    found = _count(findings)
+def view(result: InvarianceResult, run: Results, room: Room | None = None) -> dict[str, Any]:
+    room, findings = room or Room(), phrases.worst_first(result.findings)
+    in_full, rest = findings[: room.in_full], findings[room.in_full :]
+    by_class = sorted(result.by_class.items(), key=lambda each: (-each[1].low, -each[1].value))
     return {
-        "verdicts": [(verdict, count, _MEANINGS[verdict]) for verdict, count in found.items()],
-        "mistakes": _mistakes(findings),
-        "shown": [_show(finding, result, run.folder) for finding in findings[:in_full]],
-        "listed": findings[in_full : in_full + _MOST_LISTED],
-        "without_pictures": _in_words(findings[in_full:]),
-        "left_out": _in_words(findings[in_full + _MOST_LISTED :]),
-        "glance": _glance(findings[0], run.folder) if findings else {},
+        "outcomes": phrases.outcomes(findings),
+        "on_page": phrases.outcomes(findings[: room.in_full + room.listed]),
+        "by_class": by_class[:_MOST_CLASSES],
+        "other_classes": [rate for _, rate in by_class[_MOST_CLASSES:]],
+        "mistakes": phrases.mistaken_for(result, _MOST_CLASSES),
+        "remarks": remarks(result),
+        "shown": [_show(finding, result, run) for finding in in_full],
+        "listed": rest[: room.listed],
+        "without_pictures": phrases.more(rest[: room.listed]),
+        "left_out": phrases.more(rest[room.listed :]),
+        "glance": _glance(findings[0], run.folder) if findings and room.glance else {},
         "stops": _STOPS,
     }
 
 
 def terminal_lines(result: InvarianceResult) -> list[str]:
-    findings = [each for each in worst_first(result.findings) if each.verdict != "no_gap_found"]
-    lines = [
-        f"{finding.verdict.replace('_', ' ')}: {_sentence(finding)}"
-        for finding in findings[:_MOST_IN_TERMINAL]
+    lines = []
+    if result.gap_rate.count:
+        lines.append(f"gap rate: {phrases.gap_rate(result)}")
+    classes = sorted(result.by_class.items(), key=lambda each: -each[1].low)
+    if len(classes) > 1 and any(rate.total > 1 and rate.count for _, rate in classes):
+        worst = [f"{name} {rate.count:,} of {rate.total:,}" for name, rate in classes if rate.count]
+        lines.append(f"worst classes: {', '.join(worst[:_MOST_IN_TERMINAL])}")
+    if result.mistaken_for:
+        lines.append(f"mistaken for: {phrases.mistaken_for(result, _MOST_IN_TERMINAL)}")
+
+    repeated = _repeated_reasons(result)
+    findings = [
+        finding
+        for finding in phrases.worst_first(result.findings)
+        if finding.verdict != "no_gap_found" and finding.reason not in repeated
     ]
+    for place, finding in enumerate(findings[:_MOST_IN_TERMINAL]):
+        kind = filter(None, [finding.review, finding.grade, spoken(finding.verdict)])
+        line = f"{' '.join(kind)}: {phrases.name_of(finding)}: {phrases.what_happened(finding)}"
+        lines.append("\n  ".join([line, *(phrases.evidence_lines(finding) if place == 0 else ())]))
     if rest := findings[_MOST_IN_TERMINAL:]:
-        lines.append(f"and {_in_words(rest)}")
-    return lines
+        lines.append(f"and {phrases.more(rest)}")
+    return lines + _counted_lines(repeated, result)[:_MOST_IN_TERMINAL]
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(
-        findings,
-        key=lambda each: (_ORDER.index(each.verdict), each.after.margin if each.after else 0),
-    )
+def remarks(result: InvarianceResult) -> list[str]:
+    """The reasons and notes that several findings share, each said once."""
+    notes = Counter(note for finding in result.findings for note in finding.notes)
+    shared = Counter({note: count for note, count in notes.items() if count > 1})
+    return _counted_lines(_repeated_reasons(result) + shared, result)
 
 
-def _sentence(finding: Finding) -> str:
-    if finding.reason is None:
-        return finding.sentence()
-    name = f"{finding.sample} ({finding.object})" if finding.object else finding.sample
-    return f"{name}: {finding.reason}"
+def _repeated_reasons(result: InvarianceResult) -> Counter[str]:
+    reasons = Counter(finding.reason for finding in result.findings if finding.reason)
+    return Counter({reason: count for reason, count in reasons.items() if count > 1})
 
 
-def _count(findings: list[Finding]) -> Counter[Verdict]:
-    return Counter(finding.verdict for finding in findings)
-
-
-def _in_words(findings: list[Finding]) -> str:
-    if not findings:
-        return ""
-    parts = [f"{verdict.replace('_', ' ')}: {n:,}" for verdict, n in _count(findings).items()]
-    return f"{counted(len(findings), 'more finding')} ({', '.join(parts)})"
-
-
-def _mistakes(findings: list[Finding]) -> list[tuple[str, int]]:
-    # A gap by a drop alone keeps its class on top, and was mistaken for nothing.
-    answers = [each.after.answer for each in findings if each.verdict == "gap" and each.after]
-    return Counter(
-        answer.label
-        for answer in answers
-        if answer.label and not (answer.top and answer.top[0].expected)
-    ).most_common(8)
+def _counted_lines(lines: Counter[str], result: InvarianceResult) -> list[str]:
+    unit = phrases.unit_of(result)
+    return [f"{counted(count, unit)}: {line}" for line, count in lines.most_common()]
 
 
 def _glance(finding: Finding, folder: Path) -> dict[str, Picture | None]:
     if not (finding.before and finding.after and finding.image):
         return {}
     return {
-        f"{title}: {outcome.answer.text}": embed(read_image(folder, path), _GLANCE_SIDE)
+        f"{title}: {outcome.answer.text}": embed(read_image(folder, path), _SMALL_SIDE)
         for title, outcome, path in (
             ("Original", finding.before, finding.original),
             ("Worst", finding.after, finding.image),
@@ -126,23 +124,44 @@ def _glance(finding: Finding, folder: Path) -> dict[str, Picture | None]:
     }
 
 
-def _show(finding: Finding, result: InvarianceResult, folder: Path) -> Shown:
-    original, region, worst, strip = (
-        read_image(folder, path)
-        for path in (finding.original, finding.region, finding.image, finding.strip)
+def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
+    folder, evidence = run.folder, finding.evidence
+    original, worst, strip = (
+        read_image(folder, path) for path in (finding.original, finding.image, finding.strip)
     )
     judged = worst if finding.image else original
+    seen = as_model_sees(judged, finding.frame, finding.input_size) if judged else None
     steps = finding.strip_steps
     frames = zip(steps, tiles(strip, len(steps)), strict=True) if strip and steps else ()
+    smallest, control = (evidence.smallest, evidence.control) if evidence else (None, None)
+    drawn = evidence.score_map if evidence else None
+
+    def small(path: str | None) -> Picture | None:
+        return embed(read_image(folder, path), _SMALL_SIDE)
+
+    def outlined(path: str | None) -> Picture | None:
+        region = read_image(folder, path)
+        return embed(with_region(original, region), _SMALL_SIDE) if original and region else None
+
     return Shown(
         finding,
         original=embed(original),
-        region=embed(with_region(original, region)) if original and region else None,
+        region=outlined(finding.region),
         worst=embed(worst),
-        seen=embed(as_model_sees(judged, finding.frame, finding.input_size)) if judged else None,
+        seen=embed(seen, _SMALL_SIDE),
+        smallest=small(smallest.image if smallest else None),
+        control=small(control.image if control else None),
+        control_region=outlined(control.region if control else None),
         strip=[(step, embed(tile)) for step, tile in frames],
         chart=_chart(finding, result),
+        score_chart=score_chart(drawn, finding.after.score) if drawn and finding.after else None,
+        command=replay_command(run, result.name, finding) if _replays(finding) else None,
     )
+
+
+def _replays(finding: Finding) -> bool:
+    searched = finding.verdict in ("gap", "no_gap_found")
+    return searched and finding.image is not None and finding.review != "invalid"
 
 
 def _chart(finding: Finding, result: InvarianceResult) -> LineChart | None:

@@ -1,0 +1,141 @@
+"""What findings and their evidence mean, in words that every output shares."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gapsight.checks.invariance.grading import reaches
+from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.report.wording import counted, interval, spoken
+
+MEANINGS = {
+    "common": "Plain random draws of the change break it too. Expect it wherever the change occurs.",
+    "sturdy": "It takes a search to find, but it survives jitter: no accident of single pixels.",
+    "fragile": "It takes a search to find, and does not reliably survive jitter. Nearly every "
+    "model has such adversarial examples.",
+    "gap": "The saved image breaks the expectation. Evidence was turned off, so it has no grade.",
+    "borderline": "Jitter alone breaks the unchanged image, so the model was on the edge anyway.",
+    "accepted": "A gap that the baseline accepts. It fails no check.",
+    "inconclusive": "The search could not do its job.",
+    "already_wrong": "The unchanged image breaks the expectation, so it proves nothing.",
+    "no_gap_found": "This search found no image that breaks the expectation. Another search may.",
+    "invalid": "The baseline marks the finding as invalid. It is left out of every rate.",
+}
+"""Every outcome of a finding, in the order that a reader wants them."""
+
+_ORDER = {outcome: place for place, outcome in enumerate(MEANINGS)}
+
+
+def outcome_of(finding: Finding) -> str:
+    return finding.review or finding.grade or finding.verdict
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """By grade, and within a grade by how far the expectation was broken."""
+
+    def place(finding: Finding) -> tuple[int, int, float]:
+        margin = finding.after.margin if finding.after else 0
+        return _ORDER[outcome_of(finding)], _ORDER[finding.grade or finding.verdict], margin
+
+    return sorted(findings, key=place)
+
+
+def outcomes(findings: Iterable[Finding]) -> dict[str, int]:
+    found = Counter(map(outcome_of, findings))
+    return {outcome: found[outcome] for outcome in MEANINGS if found[outcome]}
+
+
+def failing_gaps(result: InvarianceResult) -> list[Finding]:
+    """The gaps that count against the check, worst first."""
+    return worst_first(
+        finding
+        for finding in result.findings
+        if finding.verdict == "gap"
+        and not finding.review
+        and reaches(finding.grade, result.fail_on)
+    )
+
+
+def name_of(finding: Finding) -> str:
+    return f"{finding.sample} ({finding.object})" if finding.object else finding.sample
+
+
+def unit_of(result: InvarianceResult) -> str:
+    return "object" if any(finding.object for finding in result.findings) else "image"
+
+
+def what_happened(finding: Finding) -> str:
+    """The finding without its name."""
+    if finding.reason or not (finding.before and finding.after):
+        return finding.reason or ""
+    return f"{finding.before.answer.text} → {finding.after.answer.text} with {finding.words}"
+
+
+def more(findings: list[Finding]) -> str:
+    """`5 more findings (2 common, 3 no gap found)`, or nothing if there are none."""
+    if not findings:
+        return ""
+    parts = [f"{count:,} {spoken(outcome)}" for outcome, count in outcomes(findings).items()]
+    return f"{counted(len(findings), 'more finding')} ({', '.join(parts)})"
+
+
+def gap_rate(result: InvarianceResult) -> str | None:
+    rate = result.gap_rate
+    if rate.total == 0:
+        return None
+    tested = counted(rate.total, unit_of(result))
+    return f"{rate.count:,} of {tested} (95% interval {interval(rate)})"
+
+
+def mistaken_for(result: InvarianceResult, most: int) -> str:
+    named = [f"{label} ({count:,})" for label, count in result.mistaken_for.items()]
+    rest = [f"and {counted(len(named) - most, 'other')}"] if len(named) > most else []
+    return ", ".join([*named[:most], *rest])
+
+
+def expectation(finding: Finding, settings: Mapping[str, Any]) -> str | None:
+    """What had to hold, as a sentence."""
+    expect, claim = settings.get("expect", {}), finding.expected
+    if claim is None:
+        return None
+    if expect.get("kind") == "stays_in" and claim.startswith("stays in "):
+        rule = f"The answer must stay within “{claim.removeprefix('stays in ')}”"
+    elif expect.get("kind") == "keeps_label" and claim.startswith("stays "):
+        verb = "stay within" if len(finding.classes or ()) > 1 else "remain"
+        rule = f"The answer must {verb} “{claim.removeprefix('stays ')}”"
+    else:
+        return f"The {'object' if finding.object else 'answer'} {claim}."
+    drop = expect.get("max_drop", 1)
+    return rule + (f", and its probability may fall by {drop:g} at most." if drop < 1 else ".")
+
+
+def by_drop_alone(finding: Finding) -> bool:
+    """Whether a gap's expected classes still beat every other, and only lost too much."""
+    if finding.verdict != "gap" or not (finding.after and finding.classes):
+        return False
+    top = finding.after.answer.top
+    rival = max((one.probability for one in top if not one.expected), default=0)
+    return bool(top) and finding.after.score > rival + 1e-6
+
+
+def evidence_lines(finding: Finding) -> list[str]:
+    """A gap's evidence as plain text."""
+    lines = []
+    if evidence := finding.evidence:
+        draws, survival, unchanged = evidence.draws, evidence.survival, evidence.unchanged
+        lines.append(
+            f"{draws.count:,} of {counted(draws.total, 'random draw')} break it "
+            f"(95% interval {interval(draws)}). Under jitter it stays broken in "
+            f"{survival.broken} of {survival.total}, and the unchanged image breaks in "
+            f"{unchanged.broken} of {unchanged.total}."
+        )
+        if evidence.smallest:
+            lines.append(f"Smallest failing change found: {evidence.smallest.words}")
+        if evidence.control:
+            lines.append(evidence.control.words)
+    if len(finding.ladder) > 1:
+        rungs = (f"{r.change} ({spoken(r.grade or r.verdict)})" for r in finding.ladder)
+        lines.append(f"Ladder: {', '.join(rungs)}")
+    if finding.review_note:
+        lines.append(f"Baseline: {finding.review_note}")
+    return lines
