@@ -8,14 +8,18 @@ from typing import Annotated
 
 import typer
 
+from gapsight.cli.accept import accept
 from gapsight.cli.demo import demo
 from gapsight.cli.exits import with_exit_status
+from gapsight.cli.masks import masks
 from gapsight.cli.run import run
 from gapsight.core.version import __version__
 
 _COMMANDS: list[Callable[..., int]] = [
     demo,
     run,
+    accept,
+    masks,
 ]
 
 app = typer.Typer(

@@ -5,15 +5,21 @@ from typing import Annotated
 
 import typer
 
-from gapsight.cli.options import BatchSize, Device, Fresh, Out
+from gapsight.cli.options import BatchSize, Device, Fresh, Out, Scheduler, Workers
 
 
 def run(
     suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
     out: Out = Path("gapsight-out"),
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Accepted gaps, in place of the suite's `baseline`."),
+    ] = None,
     fresh: Fresh = False,
     batch_size: BatchSize = None,
     device: Device = "auto",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> int:
     """Run the checks of a suite, and write a report.
 
@@ -25,7 +31,15 @@ def run(
 
     with progress_bars() as progress:
         results = run_suite(
-            suite, out, fresh=fresh, batch_size=batch_size, device=device, progress=progress
+            suite,
+            out,
+            baseline=baseline,
+            fresh=fresh,
+            batch_size=batch_size,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
         )
     print_summary(results)
     return results.exit_status

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from gapsight.checks import Check
+from gapsight.checks import Check, Invariance
+from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field, suggest
 from gapsight.core.files import write_atomically
@@ -18,12 +19,17 @@ from gapsight.core.version import __version__
 from gapsight.data import resolve_data
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.borrowing import plain_autograd
+from gapsight.runner.baseline import Baseline, review
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
 from gapsight.runner.progress import Progress
 from gapsight.runner.results import RESULTS_FILE, DataFacts, ModelFacts, Results
 from gapsight.runner.store import Store
 from gapsight.runner.suite import Suite
+
+RunCheck = Callable[[Check], CheckResult]
+Conductor = Callable[[RunCheck], Sequence[CheckResult]]
+"""Runs checks that it chooses as it goes, in place of the suite's, and orders their results."""
 
 _REUSED = "Unchanged work from an earlier run was reused. `--fresh` does it all again."
 
@@ -41,6 +47,7 @@ def prepare(
         raise InputError(f"The batch size is {batch_size}. Make it 1 or more.")
     with suite.placing_errors(), plain_autograd():
         _in_order(suite.checks)
+        _baseline(suite)
         with at_field("data"):
             data = resolve_data(suite.data)
         with at_field("model"):
@@ -56,19 +63,28 @@ def prepare(
 
 
 def execute(
-    suite: Suite, context: RunContext, *, fresh: bool, finish: Callable[[Results], object]
+    suite: Suite,
+    context: RunContext,
+    *,
+    fresh: bool,
+    finish: Callable[[Results], object],
+    conduct: Conductor | None = None,
 ) -> Results:
     """Run the prepared checks. `finish` gets the results while the folder is still held."""
     started, clock = datetime.now(UTC), time.monotonic()
     done: dict[str, CheckResult] = {}
     with Store.open(context.folder, fresh=fresh) as store, suite.placing_errors(), plain_autograd():
         context.store, context.results = store, done
-        for index in _in_order(suite.checks):
-            with at_field("checks", index):
-                done[suite.checks[index].name] = _run_check(suite.checks[index], context)
+        baseline = _baseline(suite)
+
+        def run_one(check: Check) -> CheckResult:
+            done[check.name] = _run_check(check, context, suite, baseline)
+            return done[check.name]
+
+        checks = conduct(run_one) if conduct else _as_listed(suite, run_one)
         model, data = context.model, context.data
         results = Results(
-            checks=tuple(done[check.name] for check in suite.checks),
+            checks=tuple(checks),
             model=ModelFacts(
                 name=model.name,
                 task=model.task,
@@ -105,10 +121,26 @@ def _loadable(model: Model | ModelSpec) -> dict[str, Any] | None:
     return model.model_dump(mode="json", exclude_none=True)
 
 
-def _run_check(check: Check, context: RunContext) -> CheckResult:
+def _as_listed(suite: Suite, run_one: RunCheck) -> list[CheckResult]:
+    done = {}
+    for index in _in_order(suite.checks):
+        with at_field("checks", index):
+            done[index] = run_one(suite.checks[index])
+    return [done[index] for index in sorted(done)]
+
+
+def _baseline(suite: Suite) -> Baseline:
+    with at_field("baseline"):
+        return Baseline.load(suite.baseline) if suite.baseline else Baseline()
+
+
+def _run_check(check: Check, context: RunContext, suite: Suite, baseline: Baseline) -> CheckResult:
     clock = time.monotonic()
     context.unreadable = []
     result = check.run(context)
+    if isinstance(check, Invariance) and isinstance(result, InvarianceResult):
+        home = suite.file.parent if suite.file else Path.cwd()
+        result = review(check, result, baseline, suite.baseline, home)
     update: dict[str, object] = {"seconds": round(time.monotonic() - clock, 2)}
     if unreadable := tuple(dict.fromkeys(context.unreadable)):
         update |= {

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from gapsight.checks import Check
 from gapsight.core.errors import FieldPath, InputError
+from gapsight.core.fields import SuitePath
 from gapsight.core.spec import Spec, refuse_field
 from gapsight.data import DataField
 from gapsight.models import ModelField
@@ -21,6 +22,8 @@ class Suite(Spec):
     data: DataField
     checks: tuple[Check, ...] = Field(min_length=1)
     seed: int = 0
+    baseline: SuitePath | None = None
+    """A file of accepted gaps, which `gapsight accept` writes."""
 
     _file: Path | None = PrivateAttr(default=None)
     _place_of: Callable[[FieldPath], str] | None = PrivateAttr(default=None)
@@ -44,6 +47,26 @@ class Suite(Spec):
         """Remember the file, and how to word a field's place in it."""
         self._file, self._place_of = file, place_of
         return self
+
+    def only(self, name: str) -> Self:
+        """This suite with one check alone, and those that it needs."""
+        needs = {check.name: check.needs for check in self.checks}
+        wanted, pending = set(), [name]
+        while pending:
+            if (next_name := pending.pop()) not in wanted:
+                wanted.add(next_name)
+                pending += needs.get(next_name, ())
+        kept = [index for index, check in enumerate(self.checks) if check.name in wanted]
+        part = self.model_copy(update={"checks": tuple(self.checks[index] for index in kept)})
+        if place_of := self._place_of:
+
+            def place_in_file(field: FieldPath) -> str:
+                if field[0] == "checks" and len(field) > 1:
+                    field = ("checks", kept[int(field[1])], *field[2:])
+                return place_of(field)
+
+            part._place_of = place_in_file
+        return part
 
     @contextmanager
     def placing_errors(self) -> Iterator[None]:

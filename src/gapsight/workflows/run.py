@@ -3,8 +3,10 @@
 from pathlib import Path
 from tempfile import mkdtemp
 
+from gapsight.core.files import resolve_path
 from gapsight.report.html import write_report
 from gapsight.runner import Results, Suite, load_suite
+from gapsight.runner.cluster import spread
 from gapsight.runner.execute import execute, prepare
 from gapsight.runner.progress import Progress
 
@@ -13,17 +15,24 @@ def run(
     suite: Suite | str | Path,
     out: str | Path | None = None,
     *,
+    baseline: str | Path | None = None,
     fresh: bool = False,
     batch_size: int | None = None,
     device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Results:
     """Run a suite or a suite file, and write its results, images and report to `out`.
 
     Work that an earlier run left in `out` is reused unless `fresh` is set. Without `out`, a new
-    temporary folder is used; `Results.folder` names it.
+    temporary folder is used; `Results.folder` names it. `workers` starts a local Dask cluster,
+    and `scheduler` is the address of one to join. `baseline` takes the place of the suite's.
     """
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
+    if baseline is not None:
+        suite = suite.model_copy(update={"baseline": resolve_path(baseline, Path.cwd())})
     folder = Path(mkdtemp(prefix="gapsight-") if out is None else out).absolute()
     context = prepare(suite, folder, batch_size=batch_size, device=device, progress=progress)
-    return execute(suite, context, fresh=fresh, finish=write_report)
+    with spread(suite, context, device=device, workers=workers, scheduler=scheduler):
+        return execute(suite, context, fresh=fresh, finish=write_report)

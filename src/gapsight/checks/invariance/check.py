@@ -11,6 +11,7 @@ from gapsight.checks.invariance.grading import Controls, EvidenceField
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
 from gapsight.checks.invariance.planning import check_change, fit_search
 from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks.invariance.subset import drawn_from
 from gapsight.checks.invariance.tally import PassRule
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import FieldPath, at_field
@@ -34,6 +35,8 @@ class Invariance(Check, PassRule):
     expect: Expectation | None = None
     search: Search = Auto()
     evidence: EvidenceField = Controls()
+    samples: int | None = Field(default=None, ge=1)
+    """Test only this many of the data's samples, drawn at random by the suite's seed."""
 
     result_type: ClassVar[type[CheckResult]] = InvarianceResult
 
@@ -57,7 +60,8 @@ class Invariance(Check, PassRule):
 
     def run(self, context: Context) -> InvarianceResult:
         job = self.job(context)
-        findings = [finding for unit in context.units(job) for finding in read_findings(unit)]
+        data = drawn_from(context.data, self.samples, context.seed)
+        findings = [finding for unit in context.units(job, data) for finding in read_findings(unit)]
         target = self.search.target
         return InvarianceResult(
             name=self.name,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from gapsight.checks.invariance.grading import Grade
+from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
 from gapsight.checks.results import CheckResult
 from gapsight.core.answer import Answer
 from gapsight.core.display import Displayed, Row
@@ -191,6 +191,25 @@ class Finding(Displayed):
             "original": self.original,
         }
 
+    def as_example(self) -> str:
+        """What a failing test prints: a gap by its smallest change, anything else by its reason."""
+        name = f"{self.sample} ({self.object})" if self.object else self.sample
+        if self.verdict != "gap" or self.before is None or self.after is None:
+            return f"{name}: {self.reason}"
+        smallest = self.evidence and self.evidence.smallest
+        shown = smallest or self
+        facts = {
+            "smallest change" if smallest else "change": shown.words,
+            "expected": f"the answer {self.expected}",
+            "before": self.before.answer.text,
+            "after": (smallest.after if smallest else self.after).answer.text,
+            "grade": self.grade,
+            "baseline": self.review_note,
+            "image": shown.image and Path(self._home.folder or "", shown.image),
+        }
+        lines = [f"    {title + ':':<17}{fact}" for title, fact in facts.items() if fact]
+        return "\n".join([f"Falsifying example: {name}", *lines])
+
     def sentence(self) -> str:
         """The finding in one line."""
         name = f"{self.sample} ({self.object})" if self.object else self.sample
@@ -198,6 +217,16 @@ class Finding(Displayed):
             return f"{name}: {self.reason}"
         turn = f"{self.before.answer.text} → {self.after.answer.text}"
         return f"{name}: {turn} with {self.words}" + (f" ({self.grade})" if self.grade else "")
+
+
+class Reviewed(Record):
+    """How a check stands to the baseline."""
+
+    terms: dict[str, Any]
+    """Its change, region and expectation. Entries made for other terms cover nothing."""
+    file: str | None = None
+    fixed: tuple[tuple[str, str | None], ...] = ()
+    """The samples and objects whose accepted gaps were not found again."""
 
 
 class InvarianceResult(CheckResult):
@@ -215,6 +244,7 @@ class InvarianceResult(CheckResult):
     """The answers that those gaps gave instead, commonest first."""
     settings: dict[str, Any] = {}
     """The check as a suite file would state it, with its expectation filled in."""
+    baseline: Reviewed | None = None
     findings: tuple[Finding, ...] = ()
 
     def rows(self) -> list[Row]:
@@ -227,11 +257,15 @@ class InvarianceResult(CheckResult):
             finding._settle_in(folder)
 
     def explain_failure(self) -> str:
-        at_fault = {"gap"} if self.status == "failed" else {"inconclusive", "already_wrong"}
-        findings = [finding for finding in self.findings if finding.verdict in at_fault]
-        lines = [super().explain_failure()]
-        for finding in findings[:_MOST_FINDINGS_EXPLAINED]:
-            lines.append(f"  {finding.sentence()}")
-            if finding.image:
-                lines.append(f"    {finding.image}")
+        open_ones = [finding for finding in self.findings if finding.review is None]
+        if self.status == "failed":
+            gaps = [f for f in open_ones if f.verdict == "gap" and reaches(f.grade, self.fail_on)]
+            at_fault = sorted(gaps, key=lambda f: -WEAKEST_FIRST.index(f.grade or "fragile"))
+        else:
+            at_fault = [f for f in open_ones if f.verdict in ("inconclusive", "already_wrong")]
+        lines = [super().explain_failure(), *self.notes]
+        for finding in at_fault[:_MOST_FINDINGS_EXPLAINED]:
+            lines += ["", finding.as_example()]
+        if (rest := len(at_fault) - _MOST_FINDINGS_EXPLAINED) > 0:
+            lines += ["", f"The report has {rest:,} more."]
         return "\n".join(lines)

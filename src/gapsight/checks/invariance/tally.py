@@ -25,6 +25,8 @@ class PassRule(Spec):
 
     def tally(self, findings: Sequence[Finding]) -> dict[str, Any]:
         """The fields of an `InvarianceResult` that follow from its findings."""
+        invalid = sum(finding.review == "invalid" for finding in findings)
+        findings = [finding for finding in findings if finding.review != "invalid"]
         counts = Counter(finding.verdict for finding in findings)
         searched = [f for f in findings if f.verdict in ("gap", "no_gap_found")]
         gaps = [finding for finding in searched if self.counts_against(finding)]
@@ -35,9 +37,10 @@ class PassRule(Spec):
                 by_class[name].append(self.counts_against(finding))
         rate = Rate.of(len(gaps), len(searched))
         graded = {grade: grades[grade] for grade in reversed(WEAKEST_FIRST) if grades[grade]}
+        new = Rate.of(sum(gap.review is None for gap in gaps), len(searched))
         return {
-            "status": self._status(counts, rate),
-            "summary": self._summary(counts, graded, rate, findings),
+            "status": self._status(counts, new),
+            "summary": self._summary(counts, graded, rate, new, invalid, findings),
             "counts": dict(counts),
             "grades": graded,
             "fail_on": self.fail_on,
@@ -63,6 +66,8 @@ class PassRule(Spec):
         counts: Counter[Verdict],
         grades: dict[Grade, int],
         rate: Rate,
+        new: Rate,
+        invalid: int,
         findings: Sequence[Finding],
     ) -> str:
         noun = "object" if any(finding.object for finding in findings) else "image"
@@ -72,7 +77,9 @@ class PassRule(Spec):
             parts = [f"Gaps in {counts['gap']:,} of {tested}" + (f" ({split})" if split else "")]
             if rate.count == 0:
                 parts.append(f"none is {self.fail_on} or stronger")
-            elif rate.value <= self.allow_gaps:
+            elif accepted := rate.count - new.count:
+                parts.append(f"{accepted:,} accepted in the baseline, {new.count or 'none'} new")
+            if 0 < new.value <= self.allow_gaps:
                 parts.append(f"within the {self.allow_gaps * 100:g}% allowed")
         else:
             parts = [f"No gap found in {tested}" if rate.total else "Nothing was tested"]
@@ -80,6 +87,8 @@ class PassRule(Spec):
             parts.append(f"{counts['already_wrong']:,} already wrong")
         if counts["inconclusive"]:
             parts.append(f"{counts['inconclusive']:,} inconclusive")
+        if invalid:
+            parts.append(f"{invalid:,} marked invalid and left out")
         return "; ".join(parts) + "."
 
 

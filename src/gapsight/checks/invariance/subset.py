@@ -1,0 +1,41 @@
+"""Some of the data's samples, drawn at random."""
+
+from collections.abc import Sequence
+
+import torch
+
+from gapsight.core.hashing import digest
+from gapsight.core.sample import Label, Sample, Unreadable
+from gapsight.core.streams import stream
+from gapsight.data import Data
+
+
+def drawn_from(data: Data, count: int | None, *keys: object) -> Data:
+    """`count` samples in their usual order. With equal `keys`, a larger draw holds a smaller."""
+    if count is None or count >= len(data):
+        return data
+    order = torch.randperm(len(data), generator=stream("samples", *keys))
+    return _Subset(data, sorted(order[:count].tolist()))
+
+
+class _Subset(Data):
+    def __init__(self, whole: Data, rows: Sequence[int]) -> None:
+        self._whole, self._rows = whole, rows
+        self.name = f"{len(rows):,} of {whole.name}"
+        self.mask_names, self.object_labels = whole.mask_names, whole.object_labels
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def distinct_labels(self) -> Sequence[Label]:
+        return self._whole.distinct_labels()
+
+    def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
+        return [entry for one in self._singly(rows) for entry in self._whole.read(one, input_side)]
+
+    def fingerprint(self, rows: range) -> str | None:
+        parts = [self._whole.fingerprint(one) for one in self._singly(rows)]
+        return None if None in parts else digest(parts)
+
+    def _singly(self, rows: range) -> list[range]:
+        return [range(self._rows[row], self._rows[row] + 1) for row in rows]

@@ -1,0 +1,53 @@
+"""`gapsight accept`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gapsight.report.console import say
+
+
+def accept(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A finished run, or a folder of them.")
+    ] = Path("gapsight-out"),
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="By default, the baseline that the run used."),
+    ] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this check. May be repeated.")
+    ] = None,
+    sample: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this sample. May be repeated.")
+    ] = None,
+    invalid: Annotated[
+        bool, typer.Option("--invalid", help="The change really did alter these samples' label.")
+    ] = False,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why, for whoever reviews the file.")
+    ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Add nothing; remove entries that cover nothing now.")
+    ] = False,
+) -> int:
+    """Accept a run's gaps into a baseline file, so that only new ones fail."""
+    from gapsight.workflows.accept import accept as accept_run
+
+    for done in accept_run(
+        folder,
+        baseline,
+        checks=check or (),
+        samples=sample or (),
+        invalid=invalid,
+        note=note,
+        prune=prune,
+    ):
+        edits = ", ".join(f"{count:,} {edit}" for edit, count in done.edits.items() if count)
+        say(f"{done.file}: {edits or 'nothing to change'}.")
+        if not done.in_use:
+            say("The run did not use this file. Name it in the suite's `baseline:` field.")
+        if edits:
+            say("Run the suite again to apply it. No search is redone.")
+    return 0

@@ -1,0 +1,160 @@
+"""Write a run's gaps into a baseline file, and keep what is there."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from gapsight.checks.invariance.grading import reaches
+from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.core.errors import InputError, suggest
+from gapsight.runner.baseline import Baseline, Block, Entry
+from gapsight.runner.results import RESULTS_FILE, Results
+
+Edit = Literal["accepted", "marked invalid", "updated", "removed"]
+
+
+@dataclass
+class Acceptance:
+    """What was done to one baseline file."""
+
+    file: Path
+    baseline: Baseline
+    edits: Counter[Edit] = field(default_factory=Counter)
+    in_use: bool = True
+    """Whether the run read this file, as its next one must."""
+
+
+def accept(
+    folder: Path,
+    baseline: Path | None = None,
+    *,
+    checks: Sequence[str] = (),
+    samples: Sequence[str] = (),
+    invalid: bool = False,
+    note: str | None = None,
+    prune: bool = False,
+) -> list[Acceptance]:
+    """Accept the failing gaps of the run in `folder`, or of all the runs below it.
+
+    `checks` and `samples` narrow that down. `invalid` marks the named samples' findings invalid.
+    `prune` adds nothing, and removes the entries that cover nothing any more.
+    """
+    if invalid and not samples:
+        raise InputError("Name the findings that are invalid, with --sample.")
+    if prune and (samples or note):
+        raise InputError("--prune only removes entries. Give it without --sample and --note.")
+    results = _chosen(_runs(folder), checks, samples)
+    done: dict[Path, Acceptance] = {}
+    for run, result in results:
+        assert result.baseline is not None
+        file = _file_for(run, result.baseline.file, baseline)
+        if file not in done:
+            done[file] = Acceptance(file, Baseline.load(file))
+        if result.baseline.file is None or Path(result.baseline.file).resolve() != file:
+            done[file].in_use = False
+        if prune:
+            _prune(done[file], result)
+        else:
+            _extend(done[file], result, samples, invalid, note)
+    for one in done.values():
+        if one.edits.total() or not (prune or one.file.exists()):
+            one.baseline.save(one.file)
+    return list(done.values())
+
+
+def _runs(folder: Path) -> list[Results]:
+    if (folder / RESULTS_FILE).exists() or not folder.is_dir():
+        return [Results.load(folder)]
+    # The pytest plug-in gives each check a folder of its own.
+    below = [file.parent for file in folder.rglob(RESULTS_FILE) if (file.parent / "store").is_dir()]
+    return [Results.load(one) for one in sorted(below) or [folder]]
+
+
+def _chosen(
+    runs: list[Results], checks: Sequence[str], samples: Sequence[str]
+) -> list[tuple[Results, InvarianceResult]]:
+    results = [
+        (run, result)
+        for run in runs
+        for result in run.checks
+        if isinstance(result, InvarianceResult) and result.baseline
+    ]
+    if not results:
+        raise InputError("This run has no invariance check, so it has no gaps to accept.")
+    _require_known("invariance check", checks, {result.name for _, result in results})
+    results = [(run, result) for run, result in results if not checks or result.name in checks]
+    _require_known("sample", samples, {f.sample for _, result in results for f in result.findings})
+    return results
+
+
+def _require_known(noun: str, names: Sequence[str], known: set[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"This run has no {noun} '{name}'. {suggest(name, sorted(known))}")
+
+
+def _file_for(run: Results, used: str | None, asked: Path | None) -> Path:
+    if asked or used:
+        return Path(asked or used or "").expanduser().resolve()
+    if run.suite is None:
+        raise InputError("This run came from no suite file. Name the baseline, with --baseline.")
+    return Path(run.suite).with_suffix(".baseline.json").resolve()
+
+
+def _extend(
+    into: Acceptance,
+    result: InvarianceResult,
+    samples: Sequence[str],
+    invalid: bool,
+    note: str | None,
+) -> None:
+    assert result.baseline is not None
+    entries = into.baseline.entries(result.name, result.baseline.terms)
+
+    def is_meant(finding: Finding) -> bool:
+        if samples and finding.sample not in samples:
+            return False
+        failing = finding.verdict == "gap" and reaches(finding.grade, result.fail_on)
+        return finding.after is not None if invalid else failing
+
+    for finding in filter(is_meant, result.findings):
+        old = entries.get((finding.sample, finding.object))
+        # Only naming a sample overturns an earlier decision about it.
+        review = "invalid" if invalid else old.review if old and not samples else "accepted"
+        edit: Edit = "marked invalid" if review == "invalid" else "accepted"
+        if old and old.review == review:
+            if not (old.outgrown_by(finding) or (samples and note not in (None, old.note))):
+                continue
+            edit = "updated"
+        kept_note = old.note if old and old.note and not (samples and note) else note
+        entry = Entry.of(finding, review, kept_note)
+        entries[entry.key] = entry
+        into.edits[edit] += 1
+    _put(into, result, list(entries.values()), keep_other_terms=True)
+
+
+def _prune(into: Acceptance, result: InvarianceResult) -> None:
+    assert result.baseline is not None
+    held = {(f.sample, f.object) for f in result.findings if f.verdict == "no_gap_found"}
+    entries = into.baseline.entries(result.name, result.baseline.terms).values()
+    kept = [entry for entry in entries if entry.review == "invalid" or entry.key not in held]
+    own = [block for block in into.baseline.checks if block.check == result.name]
+    into.edits["removed"] += sum(len(block.findings) for block in own) - len(kept)
+    _put(into, result, kept, keep_other_terms=False)
+
+
+def _put(
+    into: Acceptance, result: InvarianceResult, entries: list[Entry], *, keep_other_terms: bool
+) -> None:
+    assert result.baseline is not None
+    terms = result.baseline.terms
+    blocks = [
+        block
+        for block in into.baseline.checks
+        if block.check != result.name or (keep_other_terms and block.terms != terms)
+    ]
+    if entries:
+        blocks.append(Block(check=result.name, terms=terms, findings=tuple(entries)))
+    into.baseline = Baseline(checks=tuple(blocks))
