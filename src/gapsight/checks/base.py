@@ -29,6 +29,8 @@ class Bench:
     same path in the run's folder."""
     batch_size: int
     on_progress: Callable[[float], None] = lambda share: None
+    swift_model: Callable[[], Model] | None = None
+    """Gives a faster copy of the model, for a search. Its layers differ, so read no activations."""
 
 
 class Job(ABC):

@@ -14,3 +14,12 @@ BatchSize = Annotated[
     typer.Option(min=1, metavar="N", help="Images per pass through the model.", show_default=False),
 ]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:1 or mps.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1, metavar="N", help="Start N Dask workers on this machine.", show_default=False
+    ),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Join a Dask cluster.", show_default=False)
+]

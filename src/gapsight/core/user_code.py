@@ -41,7 +41,7 @@ def load_attribute(reference: str, base: Path | None = None) -> Any:
     """The object that `reference` names. This runs the user's code."""
     place, _, attribute = anchor_reference(reference, base or Path.cwd()).rpartition(":")
     try:
-        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place, base)
+        module = import_file(Path(place)) if place.endswith(".py") else _import_module(place, base)
     except Exception as error:
         raise InputError(
             f"Importing {place} failed ({one_line(error)}). Fix that first."
@@ -68,7 +68,7 @@ def is_named_by_file(code: Any) -> bool:
 def digest_source(reference: str) -> str:
     """A hash of the file behind `reference`, and of the user's other files that it imports."""
     place = reference.rpartition(":")[0]
-    root = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
+    root = import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
     seen, pending = {root}, [root]
     while pending:
         for value in list(vars(pending.pop()).values()):
@@ -81,6 +81,14 @@ def digest_source(reference: str) -> str:
     return digest(sorted(digest_path(Path(file)) for file in files if file))
 
 
+def imported_files() -> list[Path]:
+    """The files that suites have named in this process."""
+    modules = (
+        module for name, module in sys.modules.items() if name.startswith(_FILE_MODULE_PREFIX)
+    )
+    return sorted({Path(str(module.__file__)) for module in modules})
+
+
 def _is_users(module: ModuleType) -> bool:
     file = vars(module).get("__file__")
     return bool(file) and not any(Path(str(file)).resolve().is_relative_to(p) for p in _INSTALLED)
@@ -91,7 +99,7 @@ def _import_module(name: str, base: Path | None) -> ModuleType:
         return importlib.import_module(name)
 
 
-def _import_file(file: Path) -> ModuleType:
+def import_file(file: Path) -> ModuleType:
     # The content is part of the name, so a file edited since its last import is read again.
     name = _FILE_MODULE_PREFIX + digest(str(file), digest_path(file))[:16]
     if name not in sys.modules:

@@ -17,6 +17,7 @@ from gapsight.models import Model
 from gapsight.runner.progress import Progress
 from gapsight.runner.store import Store
 from gapsight.runner.unit import Unit
+from gapsight.runner.worker import Executor, Worker
 
 # Sixteen photos at 224 px. More gains nothing on a CPU, and makes each unit a greater loss.
 _PIXELS_PER_BATCH = 16 * 224 * 224
@@ -49,44 +50,43 @@ class RunContext:
         # Blocks ignore --batch-size, so that a run can resume with another.
         self._block = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // pixels))
         self.batch_size = batch_size or self._block
-        weights = model.weights_fingerprint()
-        self.model_fingerprint = weights and digest(weights, model.origin, probe)
+        self.executor: Executor = Worker(model, self.first_sample, self.batch_size)
+        self.weights = model.weights_fingerprint()
+        self.model_fingerprint = self.weights and digest(self.weights, model.origin, probe)
 
     def units(self, job: Job, data: Data | None = None) -> Iterator[Path]:
         assert self.store is not None, "Units are for `run`, not for `prepare`."
         data = self.data if data is None else data
-        size, recipe = self._block * job.batches_per_block, job.fingerprint()
+        told = 0.0
+
+        def tell(unit: Unit, share: float) -> None:
+            nonlocal told
+            reached = max(told, unit.rows.start + share * len(unit.rows))
+            self.progress.advance(reached - told)
+            told = reached
+
         self.progress.start(job.title, len(data))
-        for first in range(0, len(data), size):
-            rows = range(first, min(first + size, len(data)))
-            place = self.store.place(self._key(recipe, data, rows))
-            unit = Unit(job, data, rows, place, self.batch_size)
-            self._complete(unit)
-            self.store.publish(place)
+        for unit in self.executor.complete(self._plan(job, data, self.store), tell):
+            tell(unit, 1)
+            self.store.publish(unit.place)
             count, unreadable = unit.contents()
             self.unreadable += unreadable
             if count:
-                yield place
+                yield unit.place
+
+    def _plan(self, job: Job, data: Data, store: Store) -> Iterator[Unit]:
+        size, recipe = self._block * job.batches_per_block, job.fingerprint()
+        for first in range(0, len(data), size):
+            rows = range(first, min(first + size, len(data)))
+            unit = Unit(job, data, rows, store.place(self._key(recipe, data, rows)))
+            self.reused += unit.done
+            yield unit
 
     def _key(self, recipe: str | None, data: Data, rows: range) -> str:
         # A stale pass is worse than lost time, so anything live gets a key that never recurs.
         if self.model.origin is None or recipe is None or (read := data.fingerprint(rows)) is None:
             return uuid.uuid4().hex
         return digest(__version__, self.model_fingerprint, recipe, read)[:32]
-
-    def _complete(self, unit: Unit) -> None:
-        told = 0.0
-
-        def tell(share: float) -> None:
-            nonlocal told
-            self.progress.advance(max(0, share - told) * len(unit.rows))
-            told = max(told, share)
-
-        if unit.done:
-            self.reused += 1
-        else:
-            unit.compute(self.model, tell)
-        tell(1)
 
 
 def _first_readable(data: Data, model: Model) -> Sample:

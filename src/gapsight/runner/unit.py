@@ -22,13 +22,18 @@ class Unit:
     data: Data
     rows: range
     place: Path
-    batch_size: int
 
     @property
     def done(self) -> bool:
         return (self.place / _UNIT_FILE).is_file()
 
-    def compute(self, model: Model, on_progress: Callable[[float], None] = lambda _: None) -> None:
+    def compute(
+        self,
+        model: Model,
+        swift_model: Callable[[], Model],
+        batch_size: int,
+        on_progress: Callable[[float], None],
+    ) -> None:
         """Do the work. The unit appears at its place whole, or not at all."""
         read = self.data.read(self.rows, model.preprocessing.input_side)
         samples = [model.adapt(entry) for entry in read if isinstance(entry, Sample)]
@@ -38,11 +43,14 @@ class Unit:
         try:
             if samples:
                 with model.measuring():
-                    self.job(Bench(model, samples, partial, self.batch_size, on_progress))
+                    self.job(Bench(model, samples, partial, batch_size, on_progress, swift_model))
             facts = {"format": FORMAT, "samples": len(samples), "unreadable": unreadable}
             (partial / _UNIT_FILE).write_text(json.dumps(facts))
-            if not self.done:
+            try:
                 partial.rename(self.place)
+            except OSError:
+                if not self.done:  # Else another worker was faster, and its unit is as good.
+                    raise
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 

@@ -30,7 +30,8 @@ class Plan(Spec):
     """Takes over the cases whose gradients turn out to be dead."""
 
     def trial(self, cases: Sequence[Case], judge: Judge) -> ChangeTrial:
-        return ChangeTrial(judge.model, self.change, judge.expect, cases, judge.batch_size)
+        model = judge.swift_model or judge.model
+        return ChangeTrial(model, self.change, judge.expect, cases, judge.batch_size)
 
     def explore(
         self, trial: ChangeTrial, until: Until, on_progress: Callable[[float], None] | None = None

@@ -46,7 +46,8 @@ class InvarianceJob(Job):
         return fingerprint(*vars(self).values())
 
     def __call__(self, bench: Bench) -> None:
-        judge = Judge(bench.model, self.expect, bench.batch_size)
+        swift = bench.swift_model() if bench.swift_model else None
+        judge = Judge(bench.model, self.expect, bench.batch_size, swift)
         album = Album(bench.folder, self.folder_name)
         aim = self.plans[0].search.target
         target = None if aim is None else bench.model.labels.find_one(aim)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gapsight.checks.invariance.case import Case, group_by, motion_in_input
 from gapsight.checks.invariance.results import Outcome
-from gapsight.core.claim import Assessment
+from gapsight.core.claim import Assessment, Claim
 from gapsight.expectations import Expectation
 from gapsight.models import Model
 
@@ -28,6 +28,8 @@ class Judge:
     model: Model
     expect: Expectation
     batch_size: int
+    swift_model: Model | None = None
+    """What searches run on, in place of the model that judges."""
 
     def outputs(self, images: Sequence[Tensor], levels: Sequence[int]) -> list[Tensor]:
         """The model's output for each image, whatever their sizes."""
@@ -72,7 +74,7 @@ class Judge:
         return [
             Outcome(
                 answer=self.expect.answer(
-                    self.model, picture.case.sample, output, picture.case.claim
+                    self.model, picture.case.sample, output, self._claim(picture)
                 ),
                 score=score,
                 margin=margin,
@@ -82,6 +84,10 @@ class Judge:
             else None
             for picture, output, score, margin, target in zip(*columns, strict=True)
         ]
+
+    def _claim(self, picture: Picture) -> Claim:
+        claim, motion = picture.case.claim, self._motion([picture])
+        return claim if motion is None else self.expect.moved(claim, motion[0])
 
     def _outputs_of(self, pictures: Sequence[Picture]) -> list[Tensor]:
         return self.outputs([p.image for p in pictures], [p.case.sample.levels for p in pictures])

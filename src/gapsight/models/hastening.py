@@ -1,0 +1,98 @@
+"""A faster private copy of a network, for searching. Verdicts never come from it."""
+
+import copy
+from collections import Counter
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from gapsight.core.streams import stream
+from gapsight.models.model import Model
+
+_TOLERANCE = 1e-4
+_MOST_PARAMETERS = 200_000_000
+
+
+def hastened(model: Model, shape: torch.Size) -> Model:
+    """`model` with its batch norms folded into their convolutions, and channels last.
+
+    The copy is tried on noise of the image `shape`. If it answers differently, or cannot be
+    made, this gives `model` itself.
+    """
+    if model.module is None or not _is_worth_copying(model.module):
+        return model
+    noise = torch.rand(2, *shape, generator=stream("hastening")).to(model.device)
+    try:
+        with model.measuring(), torch.no_grad():
+            expected, swift = model(noise), copy.copy(model)
+            swift.network = network = copy.deepcopy(model.module).requires_grad_(False)
+            _fold(network, _pairs(network, partial(swift, noise)))
+            for module in network.modules():
+                if type(module) is nn.Conv2d:
+                    module.weight.data = module.weight.contiguous(memory_format=torch.channels_last)
+            found = swift(noise)
+        if "gradients" in model.gives:
+            with torch.enable_grad():
+                torch.autograd.grad(swift(noise.requires_grad_()).sum(), noise)
+    except Exception:  # Such as a `view` that needs the usual layout.
+        return model
+    reach = _TOLERANCE * float(expected.abs().max())
+    same = found.shape == expected.shape and torch.allclose(found, expected, rtol=0, atol=reach)
+    return swift if same else model
+
+
+def _is_worth_copying(network: nn.Module) -> bool:
+    modules, parameters = list(network.modules()), list(network.parameters())
+    # A hook is there to watch the user's own module.
+    watched = any(module._forward_hooks or module._forward_pre_hooks for module in modules)
+    return (
+        not watched
+        and sum(type(module) is nn.Conv2d for module in modules) > 1
+        and all(parameter.dtype == torch.float32 for parameter in parameters)
+        and sum(parameter.numel() for parameter in parameters) <= _MOST_PARAMETERS
+    )
+
+
+def _pairs(
+    network: nn.Module, trial_pass: partial[Tensor]
+) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+    """Each batch norm that takes a convolution's output, where both are called only once."""
+    calls: Counter[nn.Module] = Counter()
+    made: dict[int, tuple[Tensor, nn.Conv2d]] = {}
+    pairs = []
+
+    def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        calls[module] += 1
+        if isinstance(module, nn.Conv2d):
+            made[id(output)] = output, module
+        elif isinstance(module, nn.BatchNorm2d) and id(inputs[0]) in made:
+            pairs.append((made[id(inputs[0])][1], module))
+
+    plain = (module for module in network.modules() if type(module) in (nn.Conv2d, nn.BatchNorm2d))
+    hooks = [module.register_forward_hook(note) for module in plain]
+    trial_pass()
+    for hook in hooks:
+        hook.remove()
+    return [(conv, norm) for conv, norm in pairs if calls[conv] == calls[norm] == 1]
+
+
+def _fold(network: nn.Module, pairs: list[tuple[nn.Conv2d, nn.BatchNorm2d]]) -> None:
+    folded = set()
+    for conv, norm in pairs:
+        if norm.running_mean is not None and norm.running_var is not None:
+            conv.weight, conv.bias = fuse_conv_bn_weights(
+                conv.weight,
+                conv.bias,
+                norm.running_mean,
+                norm.running_var,
+                norm.eps,
+                norm.weight,
+                norm.bias,
+            )
+            folded.add(norm)
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if child in folded:
+                setattr(parent, name, nn.Identity())

@@ -1,0 +1,51 @@
+import pytest
+import torch
+import torchvision
+from torch import nn
+
+import gapsight as gs
+from gapsight.models.hastening import hastened
+from support.small import noise_images
+
+IMAGES = noise_images(2, 32, 48)
+
+
+def with_statistics(module):
+    """Fresh batch norms change nothing, so folding them wrongly would go unseen."""
+    with torch.no_grad():
+        module.train()(IMAGES)
+    return module
+
+
+def count_norms(module):
+    return sum(isinstance(one, nn.BatchNorm2d) for one in module.modules())
+
+
+def test_the_copy_has_no_batch_norm_and_gives_the_same_outputs():
+    module = with_statistics(torchvision.models.resnet18(num_classes=5))
+    model = gs.load_model(module)
+    swift = hastened(model, IMAGES.shape[1:])
+    assert (count_norms(swift.module), count_norms(module), module.training) == (0, 20, True)
+    assert module.conv1.weight.is_contiguous()
+    torch.testing.assert_close(swift(IMAGES), model(IMAGES), atol=1e-4, rtol=1e-4)
+
+
+class Awkward(nn.Module):
+    def __init__(self, join):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(3, 4, 3), nn.Conv2d(4, 4, 3)
+        self.norm, self.join = nn.BatchNorm2d(4), join
+
+    def forward(self, images):
+        features = self.second(self.first(images))
+        return self.join(features, self.norm(features))[:, :5]
+
+
+@pytest.mark.parametrize(
+    "join",
+    [lambda raw, normed: (raw * normed).flatten(1), lambda raw, normed: normed.view(len(raw), -1)],
+    ids=["the convolution's output is used twice", "a view needs the usual layout"],
+)
+def test_a_network_that_the_copy_would_change_is_used_as_it_is(join):
+    model = gs.load_model(with_statistics(Awkward(join)))
+    assert hastened(model, IMAGES.shape[1:]) is model
