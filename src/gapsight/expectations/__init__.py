@@ -2,11 +2,31 @@
 
 from gapsight.expectations.base import Expectation
 from gapsight.expectations.classes import KeepsLabel, StaysIn
+from gapsight.expectations.label_sets import SameLabels
+from gapsight.expectations.masks import KeepsMask
+from gapsight.expectations.no_new_objects import NoNewObjects
+from gapsight.expectations.stays_detected import StaysDetected
+from gapsight.expectations.values import StaysWithin
 
-__all__ = ["Expectation", "KeepsLabel", "StaysIn"]
+__all__ = [
+    "Expectation",
+    "KeepsLabel",
+    "KeepsMask",
+    "NoNewObjects",
+    "SameLabels",
+    "StaysDetected",
+    "StaysIn",
+    "StaysWithin",
+]
 
 
 def default_expectation(task: str) -> Expectation:
     """What must hold for a model of this task when the suite does not say."""
-    defaults: dict[str, Expectation] = {"classification": KeepsLabel()}
+    defaults: dict[str, Expectation] = {
+        "classification": KeepsLabel(),
+        "multilabel": SameLabels(),
+        "detection": StaysDetected(),
+        "segmentation": KeepsMask(),
+        "regression": StaysWithin(tolerance=0.1, relative=0.1),
+    }
     return defaults[task]

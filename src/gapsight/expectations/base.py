@@ -59,6 +59,10 @@ class Expectation(Kind):
         changed input, in coordinates that run from 0 to 1 across the model's input.
         """
 
+    def moved(self, claim: Claim, motion: Tensor) -> Claim:
+        """`claim` as `answer` needs it for an image that went through a (3, 3) `motion`."""
+        return claim
+
     @abstractmethod
     def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
         """One output in words and numbers, for the finding."""

@@ -1,0 +1,87 @@
+"""A detector must not find what was not there."""
+
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from gapsight.core.answer import Answer
+from gapsight.core.claim import Claim
+from gapsight.core.sample import Sample
+from gapsight.expectations.base import Baseline
+from gapsight.expectations.objects import (
+    FAR,
+    BoxClaim,
+    OfDetector,
+    Overlap,
+    in_words,
+    of_classes,
+    surest,
+)
+from gapsight.expectations.places import (
+    area,
+    centres,
+    clipped,
+    contains,
+    moved_points,
+    overlaps,
+    seen_part,
+)
+from gapsight.models import Model
+from gapsight.models.detections import LEAST_SCORE, Candidates
+
+# A box that reaches the score is a detection, so a tie must come out below zero.
+_TIE = 1e-9
+
+
+class NoNewObjects(OfDetector):
+    """No object of `classes` is detected where the unchanged image showed none."""
+
+    kind: Literal["no_new_objects"] = "no_new_objects"
+    overlap: Overlap = 0.3
+    """The intersection over union from which a box is an old object."""
+
+    score_name: ClassVar[str] = "score of the surest new object"
+
+    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
+        found = Candidates.of(baseline.output)
+        seen = seen_part(model, baseline.sample).to(baseline.output)
+        accepted = tuple(model.labels.find_all(self.classes)) if self.classes else None
+        # What the model half saw already is no new object when it crosses the threshold.
+        known = self._detected(found, max(LEAST_SCORE, self.score / 2))
+        what = " or ".join(map(model.labels.describe, self.classes or ())) or "object"
+        claim = BoxClaim(
+            f"shows no new {what}",
+            reference=clipped(found.boxes[known & of_classes(found, accepted)], seen),
+            accepted=accepted,
+            seen=seen,
+            confined=baseline.region is not None,
+        )
+        return [claim]
+
+    def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
+        assert isinstance(claim, BoxClaim)
+        found = Candidates.of(output)
+        new = surest(found, self._new(found, claim) & self._detected(found))
+        boxes = self._stored(model, sample, found, new)
+        if new is None:
+            return Answer(text="nothing new", boxes=boxes)
+        label = model.labels.name(int(found.classes[new]))
+        return Answer(text=f"new {in_words(model, found, new)}", label=label, boxes=boxes)
+
+    def _new(self, found: Candidates, claim: BoxClaim) -> Tensor:
+        boxes = found.boxes.detach()
+        in_window = clipped(boxes, claim.window)
+        unmatched = overlaps(in_window, claim.places) < self.overlap
+        new = claim.counts(found) & unmatched & (area(in_window) > 0)
+        if claim.motion is None:
+            return new
+        # A motion brings things into view that were cropped away, or mirrors them at the edge.
+        sources = moved_points(centres(boxes), torch.linalg.inv(claim.motion))
+        return new & contains(claim.seen, sources)
+
+    def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
+        new = self._new(found, claim)
+        score = (found.scores * (new & found.reported)).amax()
+        loss = -found.logits[new].logsumexp(0) if new.any() else score.new_full((), FAR)
+        return self.score - score - _TIE, loss, score

@@ -1,0 +1,132 @@
+"""What the expectations of a detector share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from gapsight.core.answer import Detection
+from gapsight.core.claim import Assessment, Claim
+from gapsight.core.errors import at_field
+from gapsight.core.fields import ClassNames, Share
+from gapsight.core.sample import Sample
+from gapsight.data import Data
+from gapsight.expectations.base import Expectation
+from gapsight.expectations.places import clipped, in_photo, moved_boxes
+from gapsight.models import Model
+from gapsight.models.detections import LEAST_SCORE, Candidates
+
+Score = Annotated[Share, Field(ge=LEAST_SCORE, lt=1)]
+Overlap = Annotated[Share, Field(gt=0, lt=1)]
+
+FAR = 100.0
+"""A loss beyond the log-odds of any score."""
+
+_MOST_BOXES_STORED = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxClaim(Claim):
+    """`reference` holds (M, 4) boxes of the unchanged image."""
+
+    accepted: tuple[int, ...] | None
+    """The classes that count; None for all."""
+    seen: Tensor
+    """The part of the input that shows the photo."""
+    confined: bool
+    """Whether a region confines the change, so that a motion may leave an object where it was."""
+    motion: Tensor | None = None
+
+    @property
+    def window(self) -> Tensor:
+        """The part of the input that shows what was in view before the motion, too."""
+        if self.motion is None or self.confined:
+            return self.seen
+        return clipped(moved_boxes(self.seen, self.motion), self.seen)
+
+    @property
+    def places(self) -> Tensor:
+        """Every box that the reference objects may rightly have now."""
+        boxes = [self.reference] if self.motion is None or self.confined else []
+        if self.motion is not None:
+            boxes += [moved_boxes(self.reference, self.motion, rounded=r) for r in (False, True)]
+        return clipped(torch.cat(boxes), self.window)
+
+    def counts(self, found: Candidates) -> Tensor:
+        return of_classes(found, self.accepted)
+
+
+def of_classes(found: Candidates, classes: Sequence[int] | None) -> Tensor:
+    if classes is None:
+        return found.classes >= 0
+    return torch.isin(found.classes, found.classes.new_tensor(classes))
+
+
+class OfDetector(Expectation):
+    classes: ClassNames | None = None
+    score: Score = 0.5
+    """The score from which a box counts as a detection."""
+
+    tasks: ClassVar[tuple[str, ...]] = ("detection",)
+    spatial: ClassVar[bool] = True
+
+    def check(self, model: Model, data: Data) -> None:
+        super().check(model, data)
+        with at_field("classes"):
+            model.labels.find_all(self.classes or ())
+
+    def moved(self, claim: Claim, motion: Tensor) -> Claim:
+        assert isinstance(claim, BoxClaim)
+        return replace(claim, motion=motion)
+
+    def assess(self, outputs: Tensor, claims: Sequence[Claim], motion: Tensor | None) -> Assessment:
+        rows = []
+        for row, (output, still) in enumerate(zip(outputs, claims, strict=True)):
+            claim = still if motion is None else self.moved(still, motion[row])
+            assert isinstance(claim, BoxClaim)
+            if output.isfinite().all():
+                rows.append(torch.stack(self._weigh(Candidates.of(output), claim)))
+            else:
+                rows.append(output.new_full((3,), torch.nan))
+        margin, loss, score = torch.stack(rows).unbind(1)
+        return Assessment(margin.detach(), loss, score.detach())
+
+    @abstractmethod
+    def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
+        """One image's margin, loss and score."""
+
+    def _detected(self, found: Candidates, least: float | None = None) -> Tensor:
+        return found.reported & (found.scores >= (self.score if least is None else least))
+
+    def _stored(
+        self, model: Model, sample: Sample, found: Candidates, followed: int | None
+    ) -> tuple[Detection, ...]:
+        rows = surest_first(found, self._detected(found))[:_MOST_BOXES_STORED]
+        if followed is not None and followed not in rows:
+            rows.append(followed)
+        return tuple(
+            Detection(
+                label=model.labels.name(int(found.classes[row])),
+                score=round(float(found.scores[row]), 6),
+                box=in_photo(model, sample, found.boxes[row]),
+                followed=row == followed,
+            )
+            for row in rows
+        )
+
+
+def surest_first(found: Candidates, among: Tensor) -> list[int]:
+    rows = among.nonzero()[:, 0]
+    return rows[found.logits[rows].argsort(descending=True, stable=True)].tolist()
+
+
+def surest(found: Candidates, among: Tensor) -> int | None:
+    return int(found.logits.masked_fill(~among, -torch.inf).argmax()) if among.any() else None
+
+
+def in_words(model: Model, found: Candidates, row: int) -> str:
+    return f"{model.labels.name(int(found.classes[row]))} ({float(found.scores[row]):.2f})"

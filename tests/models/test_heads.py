@@ -1,0 +1,73 @@
+import pytest
+import torch
+import torchvision
+from torchvision.transforms.functional import to_pil_image
+
+import gapsight as gs
+from support.small import noise_images
+
+IMAGES = noise_images()
+
+
+def leads(images):
+    return (images - 0.5) * 8
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda maps: maps,
+        lambda maps: {"out": maps, "aux": -maps},
+        lambda maps: maps.softmax(1),
+        lambda maps: maps.softmax(1).permute(0, 2, 3, 1).numpy(),
+    ],
+)
+def test_a_segmenter_may_give_logits_or_probabilities_in_either_layout(form):
+    model = gs.load_model(lambda images: form(leads(images)), task="segmentation")
+    torch.testing.assert_close(model(IMAGES).softmax(1), leads(IMAGES).softmax(1))
+
+
+@pytest.mark.parametrize("form", [lambda m: m[:, :1], lambda m: m[:, 0].sigmoid()])
+def test_one_map_is_a_class_against_the_background(form):
+    model = gs.load_model(lambda images: form(leads(images)), task="segmentation", labels=["road"])
+    torch.testing.assert_close(model(IMAGES).softmax(1)[:, 1], leads(IMAGES)[:, 0].sigmoid())
+    assert model.labels.names == ("background", "road")
+
+
+def test_a_map_of_class_numbers_needs_the_labels():
+    def numbers(images):
+        return images.argmax(1)
+
+    model = gs.load_model(numbers, task="segmentation", labels=["r", "g", "b"])
+    assert torch.equal(model(IMAGES).argmax(1), IMAGES.argmax(1))
+    with pytest.raises(gs.InputError, match="List all its classes"):
+        gs.load_model(numbers, task="segmentation")(IMAGES)
+
+
+def test_maps_are_not_taken_for_a_classifiers_scores():
+    with pytest.raises(gs.InputError, match="state its `task`"):
+        gs.load_model(leads)(IMAGES)
+
+
+@pytest.mark.parametrize("form", [lambda odds: odds, torch.sigmoid])
+def test_multi_label_scores_are_independent(form):
+    model = gs.load_model(lambda images: form(images.mean((2, 3))), task="multilabel")
+    torch.testing.assert_close(model(IMAGES), IMAGES.mean((2, 3)))
+
+
+def test_one_logit_takes_one_label():
+    model = gs.load_model(lambda images: images.mean((1, 2, 3)), labels=["defect"])
+    torch.testing.assert_close(model(IMAGES).softmax(1)[:, 1], IMAGES.mean((1, 2, 3)).sigmoid())
+    assert model.labels.names == ("not defect", "defect")
+
+
+def test_a_torchvision_segmenter_brings_its_preprocessing_and_labels(tmp_path):
+    name = "lraspp_mobilenet_v3_large"
+    module = torchvision.models.get_model(name, weights_backbone=None).eval()
+    torch.save(module.state_dict(), tmp_path / "w.pt")
+    model = gs.load_model(f"torchvision:{name}", weights=tmp_path / "w.pt")
+    transform = torchvision.models.get_model_weights(name).DEFAULT.transforms()
+    with torch.no_grad():
+        wanted = module(transform(to_pil_image(IMAGES[0]))[None])["out"]
+    torch.testing.assert_close(model.judge(IMAGES[:1], 255), wanted)
+    assert (model.task, model.labels.find("car")) == ("segmentation", [7])

@@ -1,0 +1,96 @@
+import json
+
+import pytest
+import torch
+import transformers as hf
+from PIL import Image
+from skimage import data
+from torchvision.transforms.functional import to_tensor
+
+import gapsight as gs
+
+CAT = Image.fromarray(data.chelsea())
+IMAGES = to_tensor(CAT)[None]
+
+
+def save_resnet(folder, processor=None, **config):
+    config = hf.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], **config)
+    module = hf.ResNetForImageClassification(config).eval()
+    module.save_pretrained(folder)
+    (processor or hf.ViTImageProcessor(size={"height": 20, "width": 30})).save_pretrained(folder)
+    return module
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [
+        lambda: hf.ViTImageProcessor(size={"height": 20, "width": 30}),
+        lambda: hf.ViTImageProcessor(do_rescale=False, do_normalize=False),
+        lambda: hf.ConvNextImageProcessor(size={"shortest_edge": 63}),
+        lambda: hf.ConvNextImageProcessor(size={"shortest_edge": 384}),
+        lambda: hf.BitImageProcessor(),
+        lambda: hf.MobileViTImageProcessor(size={"shortest_edge": 72}, crop_size=64),
+        lambda: hf.DetrImageProcessor(size={"shortest_edge": 80, "longest_edge": 101}),
+    ],
+)
+def test_a_folder_is_judged_by_its_processor_and_searched_through_a_close_copy(tmp_path, processor):
+    module = save_resnet(tmp_path, processor(), id2label={0: "cat", 1: "dog", 2: "fox"})
+    model = gs.load_model(tmp_path)
+    wanted = processor()(images=CAT, return_tensors="pt")["pixel_values"].float()
+    torch.testing.assert_close(model.judge(IMAGES, 255), module(wanted).logits)
+    difference = (model.preprocessing(IMAGES, 255) - wanted).abs().mean()
+    assert difference < 0.003 * (wanted.max() - wanted.min())
+    assert model.labels.names == ("cat", "dog", "fox")
+
+
+def test_a_processor_that_cannot_be_followed_must_be_stated(tmp_path):
+    sizes = {"size": {"max_height": 64, "max_width": 64}, "pad_size": {"height": 64, "width": 64}}
+    save_resnet(tmp_path, hf.DetrImageProcessor(**sizes))
+    with pytest.raises(gs.InputError, match="cannot follow"):
+        gs.load_model(tmp_path)
+    assert gs.load_model(tmp_path, letterbox=64)(IMAGES).shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("problem", "task"),
+    [("regression", "regression"), ("multi_label_classification", "multilabel")],
+)
+def test_the_configuration_tells_the_task(tmp_path, problem, task):
+    save_resnet(tmp_path, problem_type=problem, num_labels=3)
+    assert gs.load_model(f"hf:{tmp_path}").task == task
+
+
+def test_a_segmenter_gives_its_maps(tmp_path):
+    sizes = {"hidden_sizes": [8] * 4, "depths": [1] * 4, "num_attention_heads": [1] * 4}
+    config = hf.SegformerConfig(**sizes, decoder_hidden_size=8, num_labels=3)
+    module = hf.SegformerForSemanticSegmentation(config).eval()
+    processor = hf.SegformerImageProcessor(size={"height": 64, "width": 96})
+    module.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    model = gs.load_model(tmp_path)
+    wanted = module(**processor(images=CAT, return_tensors="pt")).logits
+    torch.testing.assert_close(model.judge(IMAGES, 255), wanted)
+    assert model.task == "segmentation"
+
+
+def test_the_origin_follows_the_processors_file(tmp_path):
+    save_resnet(tmp_path)
+    before = gs.load_model(tmp_path).origin
+    assert gs.load_model(tmp_path).origin == before
+    hf.ViTImageProcessor(size={"height": 21, "width": 30}).save_pretrained(tmp_path)
+    assert gs.load_model(tmp_path).origin != before
+
+
+def test_code_in_the_folder_is_not_run(tmp_path):
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(gs.InputError, match="runs no code"):
+        gs.load_model(tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_backbone_without_a_head_is_refused(tmp_path):
+    save_resnet(tmp_path).resnet.save_pretrained(tmp_path)
+    with pytest.raises(gs.InputError, match="is a ResNetModel"):
+        gs.load_model(tmp_path)
