@@ -62,20 +62,29 @@ def flat_jpeg(file, width, height):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
-def test_200_megapixels_with_a_mask_are_read_within_2_gb(tmp_path):
+def test_200_megapixels_with_a_mask_run_within_2_gb(tmp_path):
     flat_jpeg(tmp_path / "a.jpg", 16320, 12240)
     mask = Image.new("1", (16320, 12240))
     mask.paste(1, (0, 0, 4080, 12240))
     mask.save(tmp_path / "a.png", compress_level=1)
-    script = (
-        "from gapsight.data import load_data\n"
-        "(sample,) = load_data('a.jpg', masks={'m': 'a.png'}).read(range(1), 224)\n"
-        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
-        "print(*sample.size, round(float(sample.masks['m'].mean()), 2), peak)"
-    )
+    (tmp_path / "a.txt").write_text("0 0 0 0.5 0 0.5 1 0 1")
+    script = """
+import gapsight as gs
+from torch import nn
+
+data = gs.load_data("a.jpg", masks={"m": "a.png"}, yolo="a.txt")
+(sample,) = data.read(range(1), 224)
+net = nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, 3))
+search = {"kind": "gradient", "steps": 2}
+check = gs.Invariance(name="c", region="m", change="pixels", search=search, evidence=False)
+results = gs.run(gs.Suite(model=gs.load_model(net, resize=224), data=data, checks=[check]), "out")
+shares = [round(float(mask.mean()), 2) for mask in (sample.masks["m"], sample.objects[0].mask)]
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(*sample.size, *shares, (results.folder / results.checks[0].findings[0].image).exists(), peak)
+"""
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     *found, kilobytes = done.stdout.decode().split() or [done.stderr]
-    assert found == ["448", "597", "0.25"], done.stderr
+    assert found == ["448", "597", "0.25", "0.5", "True"], done.stderr
     assert int(kilobytes) < 2_000_000
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from gapsight.data.listing import Listing
 
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "data.yml", "dataset.yaml")
 _MOST_BYTES, _MOST_NAME_BYTES = 100 * 10**6, 10**6
+_DEEPEST = 50
 _OVERHANG = 0.5  # Boxes may reach past the edge a little, and pixel coordinates reach far past it.
 
 _Classes = dict[int, str]
@@ -50,6 +52,8 @@ def _read_names(file: Path) -> _Classes:
     text = read_text(file, _MOST_NAME_BYTES)
     if file.suffix.lower() not in (".yaml", ".yml"):
         return dict(enumerate(line.strip() for line in text.split("\n") if line.strip()))
+    if max(accumulate((c in "[{") - (c in "]}") for c in text), default=0) > _DEEPEST:
+        raise InputError(f"{file} nests lists over {_DEEPEST} deep. Check its brackets.")
     try:  # This loader leaves every value as text, so a class called "no" keeps its name.
         content: Any = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
