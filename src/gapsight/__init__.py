@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from gapsight.data import load_data
     from gapsight.models import load_model
     from gapsight.runner import Results, Suite, load_suite
+    from gapsight.workflows.compare import compare
+    from gapsight.workflows.replay import replay
     from gapsight.workflows.run import run
+    from gapsight.workflows.scan.scanning import scan
 
 __all__ = [
     "Coverage",
@@ -21,10 +24,13 @@ __all__ = [
     "Stability",
     "Suite",
     "__version__",
+    "compare",
     "load_data",
     "load_model",
     "load_suite",
+    "replay",
     "run",
+    "scan",
 ]
 
 # Loaded on first use, so that `gapsight --help` and the pytest plug-in start without torch.
@@ -34,10 +40,13 @@ _HOMES = {
     "Results": "runner",
     "Stability": "checks",
     "Suite": "runner",
+    "compare": "workflows.compare",
     "load_data": "data",
     "load_model": "models",
     "load_suite": "runner",
+    "replay": "workflows.replay",
     "run": "workflows.run",
+    "scan": "workflows.scan.scanning",
 }
 
 

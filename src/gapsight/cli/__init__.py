@@ -9,15 +9,23 @@ from typing import Annotated
 import typer
 
 from gapsight.cli.accept import accept
+from gapsight.cli.compare import compare
 from gapsight.cli.demo import demo
 from gapsight.cli.exits import with_exit_status
 from gapsight.cli.masks import masks
+from gapsight.cli.replay import replay
+from gapsight.cli.report import report
 from gapsight.cli.run import run
+from gapsight.cli.scan import scan
 from gapsight.core.version import __version__
 
 _COMMANDS: list[Callable[..., int]] = [
     demo,
+    scan,
     run,
+    report,
+    replay,
+    compare,
     accept,
     masks,
 ]

@@ -23,3 +23,5 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Join a Dask cluster.", show_default=False)
 ]
+Run = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a finished run.")]
+Json = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it all as JSON.")]

@@ -104,14 +104,15 @@ def expectation(finding: Finding, settings: Mapping[str, Any]) -> str | None:
         verb = "stay within" if len(finding.classes or ()) > 1 else "remain"
         rule = f"The answer must {verb} “{claim.removeprefix('stays ')}”"
     else:
-        return f"The {'object' if finding.object else 'answer'} {claim}."
+        return f"The {'object' if claim.startswith('stays detected') else 'answer'} {claim}."
     drop = expect.get("max_drop", 1)
     return rule + (f", and its probability may fall by {drop:g} at most." if drop < 1 else ".")
 
 
-def by_drop_alone(finding: Finding) -> bool:
+def by_drop_alone(finding: Finding, settings: Mapping[str, Any]) -> bool:
     """Whether a gap's expected classes still beat every other, and only lost too much."""
-    if finding.verdict != "gap" or not (finding.after and finding.classes):
+    of_classes = settings.get("expect", {}).get("kind") in ("keeps_label", "stays_in")
+    if not (of_classes and finding.verdict == "gap" and finding.after):
         return False
     top = finding.after.answer.top
     rival = max((one.probability for one in top if not one.expected), default=0)

@@ -34,12 +34,12 @@ def print_summary(results: Results) -> None:
         "Note": _capped(results.notes),
     }
     for title, lines in facts.items():
-        _print_beside(console, plain(title.ljust(margin)), map(plain, lines))
+        print_beside(console, plain(title.ljust(margin)), map(plain, lines))
 
     for check in results.checks:
         console.print()
         status = plain(check.status.upper().ljust(margin), f"bold {_COLOURS[check.status]}")
-        _print_beside(console, status, _lines(check))
+        print_beside(console, status, _lines(check))
 
     style = f"bold {_COLOUR_OF_EXIT_STATUS[results.exit_status]}"
     outcome = headline([check.status for check in results.checks])
@@ -48,7 +48,7 @@ def print_summary(results: Results) -> None:
     say(f"Report: {results.folder / REPORT_FILE}")
 
 
-def _print_beside(console: Console, title: Text, lines: Iterable[Text]) -> None:
+def print_beside(console: Console, title: Text, lines: Iterable[Text]) -> None:
     width = max(console.width - len(title), _LEAST_WIDTH)
     for line in lines:
         # A log keeps its lines whole, so that they can be searched.

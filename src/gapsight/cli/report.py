@@ -1,0 +1,14 @@
+"""`gapsight report`."""
+
+from pathlib import Path
+
+from gapsight.cli.options import Run
+from gapsight.report.console import say
+
+
+def report(folder: Run = Path("gapsight-out")) -> int:
+    """Write a finished run's report and CI files again. It needs no model and no data."""
+    from gapsight.workflows.rebuild import rebuild
+
+    say(f"Report: {rebuild(folder)}")
+    return 0
