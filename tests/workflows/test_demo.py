@@ -21,11 +21,13 @@ def test_the_demo_shows_both_outcomes_and_leaves_a_suite_that_runs(tmp_path):
     assert ended.exit_code == 0, ended.output
     assert str(out / "report.html") in ended.output
     checks = gapsight.Results.load(out).checks
-    assert {check.status for check in checks} == {"passed", "failed"}
-    verdicts = {finding.verdict for check in checks for finding in check.findings}
+    assert {check.status for check in checks} == {"passed", "failed", "measured"}
+    verdicts = {finding.verdict for check in checks[:-1] for finding in check.findings}
     assert verdicts == {"gap", "no_gap_found"}
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "Worst image" in page
+    assert "What each answer rests on" in page
+    assert "Worst neighbour" in page
     assert "file is missing" not in page
 
     again = CliRunner().invoke(app, ["run", str(out / "suite.yaml"), "--out", str(out)])

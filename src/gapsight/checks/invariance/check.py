@@ -7,6 +7,7 @@ from pydantic_core import PydanticSerializationError
 
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
+from gapsight.checks.invariance.explaining import explained
 from gapsight.checks.invariance.grading import Controls, EvidenceField
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
 from gapsight.checks.invariance.planning import check_change, fit_search
@@ -62,6 +63,8 @@ class Invariance(Check, PassRule):
         job = self.job(context)
         data = drawn_from(context.data, self.samples, context.seed)
         findings = [finding for unit in context.units(job, data) for finding in read_findings(unit)]
+        if self.evidence:
+            findings = explained(findings, self, context)
         target = self.search.target
         return InvarianceResult(
             name=self.name,

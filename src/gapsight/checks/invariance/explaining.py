@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gapsight.checks.base import Bench, Check, Context, Job
 from gapsight.checks.invariance.album import Album
+from gapsight.checks.invariance.grading import WEAKEST_FIRST
 from gapsight.checks.invariance.results import Finding
 from gapsight.checks.stability.results import Explanation, Heat
 from gapsight.checks.stability.settings import Neighbourhood
@@ -58,9 +59,9 @@ def explained(findings: Sequence[Finding], check: Check, context: Context) -> li
     return result
 
 
-def _precedence(gap: Finding) -> float:
-    """The report's order of gaps."""
-    return gap.after.margin if gap.after else 0
+def _precedence(gap: Finding) -> tuple[int, float]:
+    """The report's order of gaps: by grade, then by how far the expectation was broken."""
+    return -WEAKEST_FIRST.index(gap.grade or "fragile"), gap.after.margin if gap.after else 0
 
 
 def _both(gap: Finding, number: int, folder: Path) -> tuple[Sample, Sample]:

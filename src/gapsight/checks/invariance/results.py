@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
 from gapsight.checks.results import CheckResult
+from gapsight.checks.stability.results import Explanation
 from gapsight.core.answer import Answer
 from gapsight.core.display import Displayed, Row
 from gapsight.core.intervals import Rate
@@ -152,6 +153,8 @@ class Finding(Displayed):
     """Small pictures of equal width, side by side: the worst so far at each of `strip_steps`."""
     strip_steps: tuple[Step, ...] = ()
     evidence: Evidence | None = None
+    explanation: Explanation | None = None
+    """Heat maps, for the first few gaps of a classifier that gives gradients."""
     ladder: tuple[Rung, ...] = ()
     """Each change that was tried, where the check lists several."""
     review: Literal["accepted", "invalid"] | None = None

@@ -9,6 +9,7 @@ from gapsight.checks.invariance.results import Finding, InvarianceResult, Step
 from gapsight.report import phrases
 from gapsight.report.charts import LineChart, line_chart
 from gapsight.report.commands import replay_command
+from gapsight.report.heat import gap_pictures
 from gapsight.report.pictures import Picture, as_model_sees, embed, read_image, tiles, with_region
 from gapsight.report.room import Room
 from gapsight.report.score_chart import ScoreChart, score_chart
@@ -47,6 +48,7 @@ class Shown:
     chart: LineChart | None
     score_chart: ScoreChart | None
     command: str | None
+    heat: list[Picture | None]
 
 
 def view(result: InvarianceResult, run: Results, room: Room | None = None) -> dict[str, Any]:
@@ -156,6 +158,7 @@ def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
         chart=_chart(finding, result),
         score_chart=score_chart(drawn, finding.after.score) if drawn and finding.after else None,
         command=replay_command(run, result.name, finding) if _replays(finding) else None,
+        heat=gap_pictures(finding.explanation, run.folder),
     )
 
 

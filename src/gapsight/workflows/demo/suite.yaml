@@ -57,3 +57,11 @@ checks:
     region: subject
     change: {kind: pixels, channels: r}     # epsilon: 8/255 would bound each pixel's change
     search: {kind: gradient, steps: 20, target: street sign, until: 0.99}
+
+  # Whether heat maps stay put under a little noise. `maximum: 0.5` would make it pass or fail.
+  - kind: stability
+    name: heat maps
+    statement: A little noise does not move the model's heat maps.
+    explainer: [gradcam, saliency]
+    nb_samples: 4           # noisy copies of each photo; the default is 20
+    fidelity_steps: 4
