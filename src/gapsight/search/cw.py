@@ -20,6 +20,7 @@ _PACE = 0.3
 _MOMENTUM = 0.5
 _MEMORY = 0.9
 _PROGRESS = 0.005
+_MOSTLY = 0.9
 
 _INTACT, _BROKEN, _WON, _GOAL = range(4)
 
@@ -45,6 +46,8 @@ class _Descent:
     """Of the point that is kept."""
     cost: Tensor
     """Of that point: its distance, or its loss while nothing is broken."""
+    wins: Tensor
+    """How many steps of this round won."""
     nearest: Tensor
     """The least distance of a win in this round."""
     record: Tensor
@@ -85,12 +88,14 @@ class CW(PixelSearch):
                     return
                 _step(problem, descent, step, length)
                 rows = descent.rows
-                seen = problem.evaluate(
-                    rows, descent.points, gradient=True, objective=self._shortfall(contest, rows)
-                )
+                # Distances are those of the saved image, so only the descent sees part levels.
+                whole = (descent.points / descent.grain).round() * descent.grain
+                whole = problem.bounds.clamp(rows, whole)
+                objective = self._shortfall(contest, rows)
+                seen = problem.evaluate(rows, whole, gradient=True, objective=objective)
                 descent.shortfall, descent.slope = self._read(contest, rows, seen)
-                _keep_the_nearest(problem, descent, seen)
-            _end_round(problem, descent)
+                _keep_the_nearest(problem, descent, whole, seen)
+            _end_round(problem, descent, length)
 
     def _begin(self, problem: Problem, contest: Contest) -> _Descent:
         rows = problem.active()
@@ -119,6 +124,7 @@ class CW(PixelSearch):
             energy=zero,
             rank=zero + _INTACT,
             cost=endless,
+            wins=zero,
             nearest=endless,
             record=endless,
         )
@@ -150,30 +156,35 @@ def _step(problem: Problem, descent: _Descent, step: int, length: int) -> None:
     descent.points = (descent.points - size[:, None] * descent.heading).clamp(lower, upper)
 
 
-def _keep_the_nearest(problem: Problem, descent: _Descent, seen: Evaluation) -> None:
+def _keep_the_nearest(
+    problem: Problem, descent: _Descent, points: Tensor, seen: Evaluation
+) -> None:
     """Keep the nearest win. Short of one, keep the nearest image that breaks the claim in another
     way, such as by `max_drop`, and short of that the worst."""
-    distance = (descent.points / descent.grain).round().norm(dim=1) * descent.grain[:, 0]
-    won = descent.shortfall < 0
+    distance, won = points.norm(dim=1), descent.shortfall < 0
     at_goal = [problem.trails[row].stopped == "goal" for row in descent.rows.tolist()]
     rank = torch.where(seen.margin < -SLACK, _BROKEN, _INTACT).masked_fill(won, _WON)
     rank = rank.masked_fill(won.new_tensor(at_goal), _GOAL).to(distance)
     cost = seen.loss.where(rank == _INTACT, distance)
     better = (rank > descent.rank) | ((rank == descent.rank) & (cost < descent.cost))
-    problem.keep(descent.rows[better.cpu()], descent.points[better])
+    problem.keep(descent.rows[better.cpu()], points[better])
     descent.rank, descent.cost = rank.where(better, descent.rank), cost.where(better, descent.cost)
     descent.nearest = descent.nearest.minimum(distance.where(won, torch.inf))
+    descent.wins = descent.wins + won
 
 
-def _end_round(problem: Problem, descent: _Descent) -> None:
-    won = descent.nearest.isfinite()
-    settled = won & (descent.nearest > descent.record * (1 - _PROGRESS))
+def _end_round(problem: Problem, descent: _Descent, length: int) -> None:
+    won = descent.wins > 0
+    # Near the right constant, the descent crosses the boundary to and fro.
+    excessive = (descent.wins > _MOSTLY * length) & (descent.too_low == 0)
+    settled = won & ~excessive & (descent.nearest > descent.record * (1 - _PROGRESS))
     problem.stop(descent.rows[settled.cpu()], "plateau")
     descent.enough = descent.constant.where(won, descent.enough)
     descent.too_low = descent.too_low.where(won, descent.constant)
-    bisected = (descent.too_low + descent.enough) / 2
+    bisected = (descent.enough / 10).where(excessive, (descent.too_low + descent.enough) / 2)
     descent.constant = bisected.where(bisected.isfinite(), (descent.constant * 10).clamp(max=1e15))
     descent.record = descent.record.minimum(descent.nearest)
+    descent.wins = torch.zeros_like(descent.wins)
     descent.nearest = torch.full_like(descent.nearest, torch.inf)
     farther = 2 * descent.reach.maximum(descent.points.norm(dim=1))
     descent.reach = descent.record.where(descent.record.isfinite(), farther)
