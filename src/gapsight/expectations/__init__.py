@@ -1,7 +1,7 @@
 """Expectations: what must stay true of the model's answer."""
 
 from gapsight.expectations.base import Expectation
-from gapsight.expectations.classes import KeepsLabel, StaysIn
+from gapsight.expectations.classes import KeepsAnswer, KeepsLabel, StaysIn
 from gapsight.expectations.label_sets import SameLabels
 from gapsight.expectations.masks import KeepsMask
 from gapsight.expectations.no_new_objects import NoNewObjects
@@ -10,6 +10,7 @@ from gapsight.expectations.values import StaysWithin
 
 __all__ = [
     "Expectation",
+    "KeepsAnswer",
     "KeepsLabel",
     "KeepsMask",
     "NoNewObjects",

@@ -96,6 +96,16 @@ class KeepsLabel(_ClassesHold):
         return model.labels.find(label), f"stays {model.labels.describe(label)}"
 
 
+class KeepsAnswer(_ClassesHold):
+    """The sample keeps the model's first answer, whatever its label says."""
+
+    kind: Literal["keeps_answer"] = "keeps_answer"
+
+    def _accepted(self, model: Model, baseline: Baseline) -> tuple[list[int], str]:
+        first = int(baseline.output.argmax())
+        return [first], f"stays {model.labels.describe(first)}"
+
+
 class StaysIn(_ClassesHold):
     """The answer stays among `classes`: names, numbers or groups such as `vehicle`."""
 

@@ -157,7 +157,7 @@ def portable(stated: Any, folder: Path) -> Any:
         if Path(stated).is_relative_to(folder):  # Unresolved, as a link may differ by machine.
             return Path(stated).relative_to(folder).as_posix()
         path, base = Path(stated).resolve(), folder.resolve()
-        if path.anchor == base.anchor:
+        if path.parts[:2] == base.parts[:2]:  # Else the two would hardly move together.
             return Path(os.path.relpath(path, base)).as_posix()
     return stated
 

@@ -41,6 +41,7 @@ class RunContext:
         self.unreadable: list[Unreadable] = []
         self.store: Store | None = None
         self.reused = 0
+        self.notes: list[str] = []
         with at_field("data"):
             first = _first_readable(data, model)
         with at_field("model"):
@@ -48,8 +49,8 @@ class RunContext:
         self.first_sample = model.adapt(first)
         pixels = math.prod(model.preprocessing.input_size(first.size))
         # Blocks ignore --batch-size, so that a run can resume with another.
-        self._block = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // pixels))
-        self.batch_size = batch_size or self._block
+        self.block = max(1, min(_LARGEST_BATCH, _PIXELS_PER_BATCH // pixels))
+        self.batch_size = batch_size or self.block
         self.executor: Executor = Worker(model, self.first_sample, self.batch_size)
         self.weights = model.weights_fingerprint()
         self.model_fingerprint = self.weights and digest(self.weights, model.origin, probe)
@@ -75,7 +76,7 @@ class RunContext:
                 yield unit.place
 
     def _plan(self, job: Job, data: Data, store: Store) -> Iterator[Unit]:
-        size, recipe = self._block * job.batches_per_block, job.fingerprint()
+        size, recipe = self.block * job.batches_per_block, job.fingerprint()
         for first in range(0, len(data), size):
             rows = range(first, min(first + size, len(data)))
             unit = Unit(job, data, rows, store.place(self._key(recipe, data, rows)))

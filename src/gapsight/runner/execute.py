@@ -106,7 +106,7 @@ def execute(
             },
             started=started.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - clock, 2),
-            notes=(*data.notes, *([_REUSED] if context.reused else [])),
+            notes=(*context.notes, *data.notes, *([_REUSED] if context.reused else [])),
             folder=context.folder,
         )
         write_atomically(context.folder / RESULTS_FILE, results.model_dump_json().encode())

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gapsight.checks.invariance.trial import ChangeTrial
 from gapsight.core.problem import SLACK
+from gapsight.core.space import Space
 
 _OVERALL_HALVINGS = 7
 _OWN_HALVINGS = 4
@@ -31,6 +32,12 @@ def size_of(trial: ChangeTrial, row: int, points: Tensor) -> Tensor:
     shares = ((points - unchanged) / reach).abs()
     parts = [shares[:, mask[0]].mean(1) for mask in amounts(trial, torch.tensor([row]))]
     return sum(parts, points.new_zeros(len(points)))
+
+
+def most_tries(space: Space) -> int:
+    """The most images that `shrink` tries for one point."""
+    count = sum(not one.idle for one in space.ranges.values())
+    return _OVERALL_HALVINGS + (count * (1 + _OWN_HALVINGS) if count > 1 else 0)
 
 
 def shrink(trial: ChangeTrial, rows: Tensor, points: Tensor) -> Tensor:

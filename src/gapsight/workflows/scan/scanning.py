@@ -1,0 +1,117 @@
+"""The scan from start to finish."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from pydantic import ValidationError
+
+from gapsight.changes import Hue
+from gapsight.checks import Invariance
+from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.core.errors import InputError
+from gapsight.core.mistakes import describe
+from gapsight.report.html import write_report
+from gapsight.report.wording import counted
+from gapsight.runner import Results, Suite
+from gapsight.runner.cluster import spread
+from gapsight.runner.context import RunContext
+from gapsight.runner.execute import RunCheck, execute, prepare
+from gapsight.runner.progress import Progress
+from gapsight.workflows.scan import DEFAULT_BUDGET, SUITE_FILE
+from gapsight.workflows.scan.budget import FIRST_ROUND_SHARE, PROBES, Purse, least_budget
+from gapsight.workflows.scan.candidates import Candidate, candidates_for
+from gapsight.workflows.scan.first_round import Glance, first_round
+from gapsight.workflows.scan.ranking import Ranked, headline, second_choices, worst_first
+from gapsight.workflows.scan.suite_text import write_suite
+
+
+def scan(
+    model: Any,
+    data: Any,
+    out: str | Path | None = None,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    only: Sequence[str] = (),
+    seed: int = 0,
+    fresh: bool = False,
+    batch_size: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Results:
+    """Try every realistic change that fits, within `budget` passes through the model.
+
+    `model` and `data` are as in a `Suite`. `only` keeps the changes of these names. The checks
+    come out worst first, each with a `headline`, and `out` also gets the suite that repeats them.
+    """
+    folder = Path(mkdtemp(prefix="gapsight-") if out is None else out).absolute()
+    suite = _without_checks(model, data, seed)
+    suite.read_from(folder / SUITE_FILE, lambda field: ".".join(map(str, field)))
+    context = prepare(suite, folder, batch_size=batch_size, device=device, progress=progress)
+    candidates, notes = candidates_for(context, [only] if isinstance(only, str) else only)
+    if not candidates:
+        raise InputError(f"{notes[-1]} Name another change.")
+    if budget < (least := least_budget(candidates)):
+        raise InputError(
+            f"A budget of {budget:,} passes is too small for {counted(len(candidates), 'change')}. "
+            f"Give {least:,} or more, or name fewer changes with --only."
+        )
+
+    def conduct(run_one: RunCheck) -> list[InvarianceResult]:
+        ranked = worst_first(_two_rounds(candidates, context, budget, run_one))
+        context.notes += notes
+        if kept := write_suite(suite, [check for check, _ in ranked], folder / SUITE_FILE):
+            context.notes.append(f"The {SUITE_FILE} that was there is kept as {kept.name}.")
+        return [result for _, result in ranked]
+
+    with spread(suite, context, device=device, workers=workers, scheduler=scheduler):
+        return execute(suite, context, fresh=fresh, finish=write_report, conduct=conduct)
+
+
+def _without_checks(model: Any, data: Any, seed: int) -> Suite:
+    stand_in = Invariance(name="hue", change=Hue())
+    try:
+        suite = Suite(model=model, data=data, seed=seed, checks=(stand_in,))
+    except ValidationError as error:
+        field, message = describe(error)[0]
+        raise InputError(f"{'.'.join(map(str, field))}: {message}") from None
+    return suite.model_copy(update={"checks": ()})
+
+
+def _two_rounds(
+    candidates: Sequence[Candidate], context: RunContext, budget: int, run_one: RunCheck
+) -> list[Ranked]:
+    glances = first_round(candidates, context, int((budget - PROBES) * FIRST_ROUND_SHARE))
+    first = sum(glance.passes for glance in glances)
+    # One grey photo among colour ones must not rule out hue.
+    enough = min(3, len(context.data))
+    idle = [glance for glance in glances if glance.idle and glance.cases >= enough]
+    active = [glance for glance in glances if glance not in idle] or glances
+    purse = Purse(active, budget - PROBES - first, len(context.data))
+    done = []
+    while purse.waiting:
+        glance, check = purse.next_check()
+        result = run_one(check)
+        assert isinstance(result, InvarianceResult)
+        purse.pay(glance.candidate, result)
+        done.append((check, _worded(result, glance, context)))
+    context.notes.append(
+        f"The scan used up to {budget - purse.left:,} of its budget of {budget:,} passes through "
+        f"the model. A first round of {first:,} decided how many images each change gets. Those "
+        f"were drawn anew, and searched with {purse.effort.steps} tries each."
+    )
+    if len(active) < len(glances):
+        names = ", ".join(glance.candidate.name for glance in idle)
+        context.notes.append(f"Left out, as they altered no image of the first round: {names}.")
+    return done
+
+
+def _worded(result: InvarianceResult, glance: Glance, context: RunContext) -> InvarianceResult:
+    notes = [*result.notes, *second_choices(result, context.model)]
+    sentence = headline(glance.candidate.subject, result, context.model)
+    if glance.broken and not result.counts.get("gap"):
+        sentence += f" The first round broke {glance.broken:,} of {glance.cases:,}, ungraded."
+    return result.model_copy(update={"headline": sentence, "notes": tuple(notes)})
