@@ -6,22 +6,35 @@ from gapsight.changes.compose import Compose
 from gapsight.changes.geometry import Rotation, Scale, Shear, Shift
 from gapsight.changes.hue import Hue
 from gapsight.changes.lighting import Lighting, Shadow
+from gapsight.changes.optics import Blur, LowResolution, MotionBlur
 from gapsight.changes.patch import Patch
 from gapsight.changes.pixels import Pixels
 from gapsight.changes.repaint import Repaint
+from gapsight.changes.sensor import Jpeg, Noise
+from gapsight.changes.simulator import Simulator
+from gapsight.changes.text import Text
+from gapsight.changes.warp import Warp
+from gapsight.changes.weather import Fog, Rain, Snow
 from gapsight.changes.wrap import Texture, Wrap
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
 
 __all__ = [
     "Background",
+    "Blur",
     "Change",
     "Compose",
+    "Fog",
     "Hue",
+    "Jpeg",
     "Lighting",
+    "LowResolution",
+    "MotionBlur",
+    "Noise",
     "Params",
     "Patch",
     "Pixels",
+    "Rain",
     "Range",
     "Repaint",
     "Rotation",
@@ -30,7 +43,11 @@ __all__ = [
     "Shadow",
     "Shear",
     "Shift",
+    "Simulator",
+    "Snow",
     "Space",
+    "Text",
     "Texture",
+    "Warp",
     "Wrap",
 ]

@@ -32,7 +32,7 @@ class Background(Change):
     needs_region: ClassVar[bool] = True
 
     kind: Literal["background"] = "background"
-    blur: Share = Field(default=0, le=0.2)
+    blur: Share = Field(default=0.0, le=0.2)
     """The greatest sigma, as a share of the image's short side."""
     folder: SuitePath | None = None
     saturation: Share = 0.75

@@ -19,6 +19,7 @@ class Change(Kind):
     """A bounded way to alter an image. It knows no model. In a suite, a list composes them."""
 
     needs_region: ClassVar[bool] = False
+    """Whether it would erase the whole image if it had no region."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:

@@ -47,7 +47,7 @@ class Rotation(Movement):
     """Turn the image by up to `degrees` either way."""
 
     kind: Literal["rotation"] = "rotation"
-    degrees: float = Field(default=15, gt=0, le=180)
+    degrees: float = Field(default=15.0, gt=0, le=180)
 
     @property
     def phrase(self) -> str:
@@ -113,7 +113,7 @@ class Shear(Movement):
     """Slant upright lines and level lines by up to `degrees`, as a view from the side does."""
 
     kind: Literal["shear"] = "shear"
-    degrees: float = Field(default=10, gt=0, le=45)
+    degrees: float = Field(default=10.0, gt=0, le=45)
 
     @property
     def phrase(self) -> str:

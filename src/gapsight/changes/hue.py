@@ -15,7 +15,7 @@ class Hue(Change):
     """Turn every colour around the colour wheel, by up to `degrees` either way."""
 
     kind: Literal["hue"] = "hue"
-    degrees: float = Field(default=180, gt=0, le=180)
+    degrees: float = Field(default=180.0, gt=0, le=180)
 
     @property
     def phrase(self) -> str:

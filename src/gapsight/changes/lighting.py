@@ -25,13 +25,13 @@ class Lighting(Change):
     """Change exposure, colour temperature, gamma and contrast. A bound of 0 turns one off."""
 
     kind: Literal["lighting"] = "lighting"
-    exposure: float = Field(default=1, ge=0, le=10)
+    exposure: float = Field(default=1.0, ge=0, le=10)
     """In stops either way: one stop doubles or halves the light."""
-    contrast: Share = 0.25
-    gamma: Share = 0.2
+    contrast: Share = 0.15
+    gamma: Share = 0.15
     """The exponent runs from 1 / (1 + gamma) to 1 + gamma."""
-    temperature: float = Field(default=60, ge=0, le=300)
-    """In mireds either way: 60 takes daylight of 6500 K to 4700 K or 10,700 K."""
+    temperature: float = Field(default=40.0, ge=0, le=300)
+    """In mireds either way: 40 takes daylight of 6500 K to 5200 K or 8800 K."""
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -97,7 +97,7 @@ class Shadow(Change):
         return Space.of(
             darkness=Range(0, self.darkness, unchanged=0),
             direction=Range.manner(0, 360, circular=True),
-            reach=Range.manner(0.2, 0.8),
+            reach=Range.manner(0.25, 0.65),
             softness=Range.manner(0.005, 0.04),
         )
 

@@ -23,8 +23,8 @@ def centres(scene: Scene) -> tuple[Tensor, Tensor]:
 def affine_grid(scene: Scene, matrices: Tensor) -> Tensor:
     """(N, H, W, 2): where (N, 2, 3) maps take the centre of each pixel."""
     x, y = centres(scene)
-    by_x, by_y, offset = matrices[:, None, None].unbind(-1)
-    return by_x * x[:, None] + (by_y * y[..., None] + offset)
+    by_x, by_y, offset = matrices[..., None, None].unbind(2)
+    return (by_x * x + (by_y * y + offset)).permute(0, 2, 3, 1)
 
 
 def look_up(images: Tensor, grid: Tensor) -> Tensor:
@@ -106,6 +106,9 @@ def gaussian(images: Tensor, sigmas: Tensor, radius: int) -> Tensor:
     """Each image blurred by its own sigma, in pixels. Edges repeat."""
     offsets = torch.arange(-radius, radius + 1, device=images.device)
     kernels = (-0.5 * (offsets / sigmas.clamp(min=0.01)[:, None]) ** 2).softmax(1)
+    # A narrow sampled Gaussian is a spike with no gradient. Three taps keep its variance.
+    taps = (offsets == 0) + sigmas[:, None] ** 2 * ((offsets.abs() == 1) / 2 - (offsets == 0) * 1.0)
+    kernels = taps.lerp(kernels, ((sigmas[:, None] - 0.4) / 0.3).clamp(0, 1))
     # Denormal weights would slow the convolution many times over.
     kernels = (kernels * (kernels > 1e-12)).repeat_interleave(images.shape[1], dim=0)
     planes = F.pad(images, [radius] * 4, mode="replicate").flatten(0, 1)[None]

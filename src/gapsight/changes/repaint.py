@@ -20,11 +20,11 @@ _EDGE = 0.02
 _GREATEST_STRETCH = 1.5
 
 
-def pigment(colours: Tensor, saturation: float) -> Tensor:
+def pigment(colours: Tensor, saturation: float, tones: tuple[float, float] = LIGHTNESS) -> Tensor:
     """(N, 3, H, W) RGB as paint: three channels of tint, then the lightness."""
     least, greatest = extremes(colours)
     tone = (least + greatest) / 2
-    darkest, lightest = LIGHTNESS
+    darkest, lightest = tones
     return torch.cat([(colours - tone) * saturation, darkest + (lightest - darkest) * tone], dim=1)
 
 

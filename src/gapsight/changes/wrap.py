@@ -19,6 +19,7 @@ from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
 
 _TILE_SIZES = 0.25, 1.0
+_TILE_TONES = 0.05, 0.9
 _LARGEST_TILE = 256
 
 
@@ -61,7 +62,7 @@ class Wrap(Change):
             hue = colorsys.rgb_to_hsv(*rgb)[0] * 360
             names[colour_name(hue, (max(rgb) - min(rgb)) * self.saturation, 0.5).split()[-1]] += 1
         chief = " and ".join(name for name, _ in names.most_common(2))
-        words = f"a pattern of {self.cells[0]} × {self.cells[1]} cells with {chief}"
+        words = f"a pattern of {self.cells[0]} × {self.cells[1]} cells, with {chief} among them"
         return in_part(words, values["coat"], "coat")
 
 
@@ -100,7 +101,7 @@ class Texture(Change):
         grids, layers = affine_grid(scene, maps.view(-1, 2, 3)), []
         for index, side, grid in zip(params["picture"], sides, grids, strict=True):
             tile = pictures.picture(self.folder, int(index), (int(side), int(side)))
-            layers.append(look_up(pigment(tile[None].to(grid), saturation=1), grid[None]))
+            layers.append(look_up(pigment(tile[None].to(grid), 1, _TILE_TONES), grid[None]))
         return _coated(scene, torch.cat(layers), params["coat"])
 
     def describe(self, values: Values) -> str:
