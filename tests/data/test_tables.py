@@ -47,6 +47,7 @@ FORMS = {
     "backslashes": "".join(
         f"C:\\my data\\{line}" for line in BODY.replace("/", "\\").splitlines(True)
     ),
+    "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "no suffix": CLEAN.replace(".png", ""),
     "no folder": CLEAN.replace("sub/", ""),
     "more columns": ",label,size,path\n0,NA,3,001.png\n1,001,3,café au lait.png\n"
@@ -114,7 +115,9 @@ def test_a_column_can_be_chosen(tmp_path):
         load(tmp_path, table, label_column="color")
 
 
-@pytest.mark.parametrize("content", ["7\n0\n", "index,label\n1,0\n0,7", ",label\n0,7\n1,0"])
+@pytest.mark.parametrize(
+    "content", ["7\n0\n", "7,\n0,\n", "index,label\n1,0\n0,7", ",label\n0,7\n1,0"]
+)
 def test_arrays_take_tables_by_index(tmp_path, content):
     (tmp_path / "y.csv").write_text(content)
     assert labels_of(gs.load_data(torch.rand(2, 1, 4, 6), labels=tmp_path / "y.csv")) == ["7", "0"]
@@ -127,3 +130,10 @@ def test_a_suite_may_list_the_labels(tmp_path):
         1,
         "001",
     ]
+
+
+def test_a_file_past_the_limit_is_refused_by_its_size(tmp_path):
+    with (tmp_path / "y.csv").open("wb") as stream:
+        stream.truncate(600 * 10**6)
+    with pytest.raises(gs.InputError, match="over the limit of 500 MB"):
+        gs.load_data(torch.rand(2, 1, 4, 6), labels=tmp_path / "y.csv")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from gapsight.core.errors import InputError
+from gapsight.core.text import tidied
 from gapsight.data.decode import SUFFIXES
 from gapsight.data.listing import folded, name_of
 
@@ -17,8 +18,8 @@ class ImageNames:
 
     def __init__(self, images: Sequence[PurePath], root: PurePath | None = None) -> None:
         self.images = images
-        self._above = tuple(map(folded, root.parts[1:])) if root else ()
-        self._paths = [tuple(map(folded, image.parts)) for image in images]
+        self._above = tuple(map(_plain, root.parts[1:])) if root else ()
+        self._paths = [tuple(map(_plain, image.parts)) for image in images]
         self._by_stem: dict[str, list[int]] = {}
         for row, path in enumerate(self._paths):
             self._by_stem.setdefault(_stem(path[-1]), []).append(row)
@@ -40,7 +41,7 @@ class ImageNames:
                 found[place] = None
             elif one:
                 best[one[0]] = max(one[1], best.get(one[0], one[1]))
-        # A name that differs in letter case alone still counts, where it can mean no other image.
+        # Only the closest names count for an image, but letter case alone sets none aside.
         return [one[0] if one and one[1][:2] == best[one[0]][:2] else None for one in found]
 
     def _best(self, name: str, place: str) -> tuple[int, _Fit] | None:
@@ -66,7 +67,7 @@ class ImageNames:
             agreed += 1
         if agreed < min(len(path), len(parts)):
             return None
-        exact = name.strip().replace("\\", "/").endswith(self.images[row].as_posix())
+        exact = tidied(name).replace("\\", "/").endswith(tidied(self.images[row].as_posix()))
         return agreed, parts[-1] == path[-1], exact
 
 
@@ -75,8 +76,12 @@ def has_image_suffix(name: str) -> bool:
     return f"{dot}{suffix.lower()}" in SUFFIXES
 
 
+def _plain(name: str) -> str:
+    return folded(tidied(name))
+
+
 def _parts(name: str) -> _Parts:
-    parts = folded(name.strip()).replace("\\", "/").split("/")
+    parts = _plain(name).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", ".", ".."))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gapsight.core.errors import InputError, suggest
-from gapsight.core.text import read_text
+from gapsight.core.text import read_text, tidied
 from gapsight.data.listing import folded, name_of
 from gapsight.data.names import ImageNames, has_image_suffix
 
@@ -71,7 +71,7 @@ def read_table(file: Path, names: ImageNames, label_column: str | None) -> Table
 def _rows(file: object, text: str, separator: str) -> Iterator[Row]:
     if separator == " ":  # The last word is the label, unless the image's suffix says otherwise.
         for line, content in enumerate(text.split("\n"), 1):
-            if words := content.split():
+            if words := tidied(content).split():
                 cut = next((k + 1 for k, word in enumerate(words) if has_image_suffix(word)), -1)
                 yield Row(line, [" ".join(words[:cut]), " ".join(words[cut:])])
         return
@@ -79,7 +79,7 @@ def _rows(file: object, text: str, separator: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := list(map(tidied, cells))):
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error:
@@ -93,8 +93,7 @@ def _separator(text: str, names: ImageNames) -> str | None:
         found = 0
         with suppress(InputError):
             for row in _rows("", text, separator):
-                paired = all(row.cells) if separator == " " else len(row.cells) > 1
-                found += paired and any(map(names.knows, row.cells))
+                found += sum(map(bool, row.cells)) > 1 and any(map(names.knows, row.cells))
                 if found == _SAMPLED:
                     break
         return found
@@ -108,7 +107,7 @@ def _separator(text: str, names: ImageNames) -> str | None:
 
 def _plain_list(file: Path, text: str, names: ImageNames) -> Table:
     lines = [(n, line.strip().strip(",;").strip()) for n, line in enumerate(text.split("\n"), 1)]
-    lines = [(n, line.strip('"').strip()) for n, line in lines if line]
+    lines = [(n, tidied(line.strip('"'))) for n, line in lines if line]
     for number, line in lines:
         if any(map(has_image_suffix, re.split(r'[\s,;|"]+', line))):
             raise _names_no_image(file, number, line, names)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gapsight.core.errors import InputError, one_line
-from gapsight.core.text import read_text
+from gapsight.core.text import read_text, tidied
 from gapsight.data.decode import MOST_PIXELS
 from gapsight.data.reduction import Size
 
@@ -49,7 +49,7 @@ def text_of(entry: dict[str, Any], key: str) -> str:
         value = int(value)
     if not isinstance(value, str | int) or not str(value).strip():
         raise InputError(f"It has no '{key}'. Add one.")
-    return str(value).strip().encode(errors="backslashreplace").decode()
+    return tidied(str(value)).encode(errors="backslashreplace").decode()
 
 
 def stated_size(height: Any, width: Any) -> Size | None:

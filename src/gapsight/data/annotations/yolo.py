@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from gapsight.core.errors import InputError, at_field, one_line
-from gapsight.core.text import read_text
+from gapsight.core.text import read_text, tidied
 from gapsight.data.annotations.json_files import at_place
 from gapsight.data.annotations.shapes import Drawing, Drawings, Shape
 from gapsight.data.annotations.sidecars import find_sidecars
@@ -51,7 +51,7 @@ def _names_near(place: Path) -> Path | None:
 def _read_names(file: Path) -> _Classes:
     text = read_text(file, _MOST_NAME_BYTES)
     if file.suffix.lower() not in (".yaml", ".yml"):
-        return dict(enumerate(line.strip() for line in text.split("\n") if line.strip()))
+        return dict(enumerate(tidied(line) for line in text.split("\n") if line.strip()))
     if max(accumulate((c in "[{") - (c in "]}") for c in text), default=0) > _DEEPEST:
         raise InputError(f"{file} nests lists over {_DEEPEST} deep. Check its brackets.")
     try:  # This loader leaves every value as text, so a class called "no" keeps its name.
@@ -68,7 +68,7 @@ def _read_names(file: Path) -> _Classes:
         for number, name in names.items()
     ):
         raise InputError(f"{file} lists no class names. Write them as 'names: [person, car]'.")
-    return {int(number): name.strip() for number, name in names.items()}
+    return {int(number): tidied(name) for number, name in names.items()}
 
 
 def _drawing(file: Path, classes: _Classes) -> Drawing:
@@ -108,7 +108,7 @@ def _shape(fields: list[str], classes: _Classes) -> Shape:
             "Coordinates must be shares of the image's width and height, from 0 to 1. "
             "Divide pixels by those, and leave out key points."
         )
-    label = classes.get(int(number), str(int(number)))
+    label = classes.get(int(number)) or str(int(number))
     points = np.reshape(values[: len(values) // 2 * 2], (-1, 2))  # A last, odd one is a score.
     if len(points) > 2:
         return Shape(label, polygons=(points,))
