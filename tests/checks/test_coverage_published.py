@@ -1,9 +1,9 @@
 """LeNet-4 on MNIST gives the figures of DeepGauge (Ma et al., 2018), or of independent scripts."""
 
-import lenets
 import pytest
 
 import gapsight as gs
+import lenets
 
 NEURONS = 148
 EXACT = {"tolerance": 0}

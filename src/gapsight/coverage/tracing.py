@@ -1,5 +1,6 @@
 """Find a network's layers by trial passes, from general rules and no table of models."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from gapsight.coverage.watching import MODULE_OUTPUT, Call, Watcher, tensors_in
 from gapsight.models import Model
 
 _ALIKE = 0.02  # Of a layer's scale. Wide, for half precision.
+_AROUND_OWNER = re.compile(r"^.*_torch_params\.|[./](weight|kernel|gamma)$")  # Keras too.
 
 
 @dataclass
@@ -84,9 +86,9 @@ class _Tracer(Watcher):
         super().__init__()
         self.steps: dict[Call, Step] = {}
         self.per_box: set[Call] = set()
-        self._owners = {
-            id(weight): name.removesuffix(".weight") for name, weight in network.named_parameters()
-        }
+        self._owners = WeakIdKeyDictionary()
+        for name, weight in network.named_parameters():
+            self._owners[weight] = _AROUND_OWNER.sub("", name)
         self._leaves = {path for path, one in network.named_modules() if not list(one.children())}
         self.begin(())
 
@@ -111,6 +113,8 @@ class _Tracer(Watcher):
             return
         operands = list(tensors_in(arguments))
         flowing = [one for one in operands if one in self._flows]
+        if len(operands) == 1 and operands[0] in self._owners:  # A weight, turned or cast.
+            self._owners[outputs[0]] = self._owners[operands[0]]
         source = max(flowing, key=self._rank, default=None)
         before: _Flow = _Flow() if source is None else self._flows[source]
         role = self._role(function, operands, flowing, outputs[0])
@@ -133,10 +137,9 @@ class _Tracer(Watcher):
             return "addition"
         # Keras and frozen batch norm spell their layers out as arithmetic with constants.
         if len(flowing) == 1 and len(constants) == 1:
-            if function in ops.ADDITIONS and flowing[0].shape == output.shape:
-                return "bias"
-            if function in ops.PRODUCTS and constants[0].squeeze().ndim == 1:
-                return "normalisation"
+            per_channel = constants[0].squeeze().ndim <= 1 and flowing[0].shape == output.shape
+            if per_channel and function in ops.ADDITIONS | ops.PRODUCTS:
+                return "bias" if function in ops.ADDITIONS else "normalisation"
             if function in ("matmul", "mm") and constants[0] is operands[1]:
                 return "dense" if constants[0].ndim == 2 else None
         return "pooling" if function == "mean" else ops.role_by_name(function)
@@ -173,10 +176,10 @@ class _Tracer(Watcher):
         path, function, _ = call
         if path and path in self._leaves:
             return path
-        weights = [one for one in operands if id(one) in self._owners]
+        weights = [one for one in operands if one in self._owners]
         if weights:
             matrices = [one for one in weights if one.ndim > 1]
-            return self._owners[id(matrices[-1] if matrices else weights[0])]
+            return str(self._owners[matrices[-1] if matrices else weights[0]])
         return f"{path}.{function}".lstrip(".")
 
     def _add(
