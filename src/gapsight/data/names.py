@@ -21,7 +21,9 @@ class ImageNames:
         self._above = tuple(map(_plain, root.parts[1:])) if root else ()
         self._paths = [tuple(map(_plain, image.parts)) for image in images]
         self._by_stem: dict[str, list[int]] = {}
+        self._by_folder: dict[_Parts, list[int]] = {}
         for row, path in enumerate(self._paths):
+            self._by_folder.setdefault((*path[-2:-1], _stem(path[-1])), []).append(row)
             self._by_stem.setdefault(_stem(path[-1]), []).append(row)
 
     def knows(self, name: str) -> bool:
@@ -46,7 +48,10 @@ class ImageNames:
 
     def _best(self, name: str, place: str) -> tuple[int, _Fit] | None:
         parts = _parts(name)
-        rows = self._by_stem.get(_stem(parts[-1]), ()) if parts else ()
+        stem = _stem(parts[-1]) if parts else ""
+        rows = self._by_stem.get(stem, [])
+        if len(parts) > 1:  # A thousand folders may each hold a 0001.jpg.
+            rows = self._by_folder.get((parts[-2], stem), []) + self._by_folder.get((stem,), [])
         fits = [(fit, row) for row in rows if (fit := self._fit(name, parts, row))]
         if not fits:
             return None
