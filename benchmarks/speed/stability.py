@@ -15,11 +15,11 @@ import captum.attr
 import captum.metrics
 import torch
 import torchvision
-from lenets import lenet5
-from speed.timing import compare, print_comparison
 from torch import Tensor, nn
 
 from gapsight.explain import AverageStability, Saliency
+from lenets import lenet5
+from speed.timing import compare, print_comparison
 
 NEIGHBOURS, BATCH, RADIUS = 20, 64, 0.1
 

@@ -152,3 +152,18 @@ def test_a_module_that_works_in_place_or_in_half_precision():
 def test_what_cannot_work_is_refused(call, message):
     with pytest.raises(gs.InputError, match=message):
         call()
+
+
+def test_gradcam_takes_the_activation_of_a_network_that_keeps_its_channels_last():
+    net = smooth_cnn()
+
+    def as_keras_does(images):
+        activated = net[:2](images).permute(0, 2, 3, 1).tanh()
+        return torch.einsum("nhwc,kc->nk", activated, net[6].weight[:, :6])
+
+    def plainly(images):
+        return net[:3](images).sum((2, 3)) @ net[6].weight[:, :6].T
+
+    found = explain.GradCAM(as_keras_does)(IMAGES, CLASSES)
+    assert found.max() > 0
+    torch.testing.assert_close(found, explain.GradCAM(plainly)(IMAGES, CLASSES))

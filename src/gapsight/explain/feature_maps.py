@@ -26,7 +26,8 @@ class FeatureMap:
     def as_planes(self, tensor: Tensor) -> Tensor:
         """`values` or their gradient, as (N, C, h, w)."""
         if self.grid:
-            return tensor[:, -math.prod(self.grid) :].transpose(1, 2).unflatten(2, self.grid)
+            patches = tensor[:, -math.prod(self.grid) :].transpose(1, 2)
+            return patches.reshape(len(tensor), -1, *self.grid)
         return tensor.permute(0, 3, 1, 2) if self.channels_last else tensor
 
 
@@ -52,6 +53,8 @@ class Watcher(TorchFunctionMode):
                 self._convolved = (result.shape[2], result.shape[3])
             if result.ndim == 4 and result.shape[2:] == self._convolved:
                 self.found.append(FeatureMap(result))
+            elif result.ndim == 4 and result.shape[1:3] == self._convolved:
+                self.found.append(FeatureMap(result, channels_last=True))
             elif name in _NORMS and (found := self.read(result, channels_last=True)):
                 self.found.append(found)
         return result

@@ -137,6 +137,6 @@ def _name_of(layer: str | nn.Module, module: nn.Module | None) -> str:
     layers = dict(module.named_modules()) if module is not None else {}
     for name, candidate in layers.items():
         if layer is candidate or layer == name:
-            return name
+            return str(name)
     shown = layer if isinstance(layer, str) else type(layer).__name__
     raise InputError(f"The model has no layer '{shown}'. {suggest(shown, filter(None, layers))}")

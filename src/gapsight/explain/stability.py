@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -73,7 +72,7 @@ class AverageStability(Metric):
         layout: Layout | None = None,
     ) -> None:
         super().__init__(model, inputs, targets, batch_size, layout, seed)
-        if not isinstance(radius, Real) or not 0 <= float(radius) < math.inf:
+        if not isinstance(radius, int | float | np.number) or not 0 <= float(radius) < math.inf:
             raise InputError(f"`radius` is {radius!r}. Make it a number, 0 or more.")
         self.radius, self.nb_samples = float(radius), whole_number(nb_samples, "nb_samples")
         self.distance = distance_named(distance, self.form)

@@ -110,7 +110,10 @@ class Occlusion(Method):
 
     def build(self, model: Model, size: Size, batch_size: int) -> Explainer:
         window = self.patch_size or [max(1, side // _WINDOWS_PER_SIDE) for side in size]
-        windows = {"patch_size": window, "patch_stride": self.patch_stride or window}
+        windows: dict[str, Any] = {
+            "patch_size": window,
+            "patch_stride": self.patch_stride or window,
+        }
         return explain.Occlusion(model, **self._options(batch_size) | windows)
 
 
