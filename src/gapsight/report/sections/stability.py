@@ -53,7 +53,7 @@ def _line(score: ExplainerScore) -> str:
     if score.floor is not None:
         parts.append(f"{score.floor:.3g} at radius 0")
     if score.fidelity is not None:
-        parts.append(f"fidelity {score.fidelity:+.2f}")
+        parts.append(f"fidelity {score.fidelity:+z.2f}")
     if score.changed:
         parts.append(f"{percent(score.changed)} of neighbours changed class")
     return ", ".join(parts)
