@@ -7,7 +7,7 @@ from PIL import Image
 
 from gapsight.checks.invariance.results import Step
 from gapsight.checks.results import CheckResult
-from support.reports import Page, finding, invariance, outcome, results
+from support.reports import Page, finding, invariance, outcome, results, tallied
 
 RED, GREEN, BLUE = (200, 0, 0), (0, 200, 0), (0, 0, 200)
 
@@ -87,7 +87,7 @@ def test_a_missing_image_costs_only_its_picture(tmp_path, pictured):
 
 
 def test_top_classes_before_and_after_and_the_mistake_are_named(tmp_path):
-    text = Page(results(tmp_path, invariance(finding()))).text
+    text = Page(results(tmp_path, tallied(finding()))).text
     assert "Top classes before minivan 87.5% runner-up 12.5%" in text
     assert "Top classes after street sign 87.5% runner-up 12.5%" in text
     assert "Mistaken for street sign (1)" in text
@@ -95,7 +95,7 @@ def test_top_classes_before_and_after_and_the_mistake_are_named(tmp_path):
 
 def test_a_gap_by_a_drop_alone_is_mistaken_for_nothing(tmp_path):
     dropped = finding(after=outcome("minivan", 0.3, 0.1).model_copy(update={"margin": -0.1}))
-    assert "Mistaken for" not in Page(results(tmp_path, invariance(dropped))).text
+    assert "Mistaken for" not in Page(results(tmp_path, tallied(dropped))).text
 
 
 def test_the_chart_puts_each_step_at_its_score(tmp_path):
@@ -107,12 +107,12 @@ def test_the_chart_puts_each_step_at_its_score(tmp_path):
 
 
 def test_gaps_come_first_and_what_is_left_out_is_counted(tmp_path):
-    held = [finding(f"held-{number}.jpg", "no_gap_found") for number in range(999)]
+    held = [finding(f"held-{number}.jpg", "no_gap_found") for number in range(1100)]
     page = Page(results(tmp_path, invariance(*held, finding("broke.jpg"))))
     assert page.text.index("broke.jpg") < page.text.index("held-0.jpg")
     assert page.text.count("Top classes before") == 12
-    assert page.text.count("held-") == 211
-    assert "Left out of this page: 788 more findings (no gap found: 788)" in page.text
+    assert page.text.count("held-") == 999
+    assert "Left out of this page: 101 more findings (101 no gap found)" in page.text
     assert "robust" not in page.text.lower()
 
 
@@ -138,7 +138,7 @@ def test_users_text_stays_text(tmp_path):
     )
     check = invariance(found, name=markup, statement=markup, score_name=markup, notes=[markup])
     page = Page(results(tmp_path, check, suite=markup, notes=[markup]))
-    assert not page.all("script")
+    assert len(page.all("script")) == 1
     assert markup + r"\udcff" in page.text
 
 

@@ -21,7 +21,7 @@ def test_the_summary_gives_status_gaps_notes_and_the_report(tmp_path, capsys):
     text = " ".join(capsys.readouterr().out.split())
     assert "FAILED paint: Paint is paint." in text
     assert "gap: car-0.jpg: minivan → street sign with hue +140°" in text
-    assert "and 2 more findings (gap: 2)" in text
+    assert "and 2 more findings (2 gaps)" in text
     assert "PASSED tint The summary. Note: A note. Unreadable: torn.jpg: It is cut short." in text
     assert "Skipped x.txt." in text
     assert "2 checks: 1 failed, 1 passed in 1 min 15 s" in text

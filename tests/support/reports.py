@@ -6,8 +6,20 @@ from html.parser import HTMLParser
 
 from PIL import Image
 
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Outcome, Step
+from gapsight.checks.invariance.results import (
+    Control,
+    Evidence,
+    Finding,
+    InvarianceResult,
+    Outcome,
+    Scatter,
+    ScoreMap,
+    Smallest,
+    Step,
+)
+from gapsight.checks.invariance.tally import PassRule
 from gapsight.core.answer import Answer, ClassScore
+from gapsight.core.intervals import Rate
 from gapsight.report.html import write_report
 from gapsight.runner.results import DataFacts, ModelFacts, Results
 
@@ -30,6 +42,38 @@ def finding(sample="car.jpg", verdict="gap", **fields):
         "steps": (Step(step=0, score=1), Step(step=1, score=0.5), Step(step=4, score=0)),
     }
     return Finding(sample=sample, verdict=verdict, **defaults | fields)
+
+
+def graded(sample="car.jpg", grade="common", **fields):
+    """A gap with every kind of evidence."""
+    evidence = Evidence(
+        unchanged=Scatter(broken=1, total=8, lowest=0.41, highest=0.93),
+        draws=Rate.of(16, 64),
+        survival=Scatter(broken=7, total=8, lowest=0.02, highest=0.56),
+        control=Control(
+            about_region=True,
+            words="About this region.",
+            area=1,
+            image="control.png",
+            region="elsewhere.png",
+        ),
+        smallest=Smallest(
+            words="hue +61°", parameters={}, after=outcome("cab", 0.4, -0.2), image="smallest.png"
+        ),
+        score_map=ScoreMap(
+            axes=("turn",),
+            places=((-100,), (0,), (50,)),
+            scores=(0.2, 1, 0.6),
+            broken=(True, False, False),
+            worst=(100,),
+        ),
+    )
+    return finding(sample, **{"grade": grade, "evidence": evidence} | fields)
+
+
+def tallied(*findings, fail_on="fragile", **fields):
+    """A result whose status and rates follow from its findings."""
+    return invariance(*findings, **PassRule(fail_on=fail_on).tally(findings) | fields)
 
 
 def invariance(*findings, **fields):
@@ -64,7 +108,7 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attrs)))
 
     def handle_data(self, data):
-        if self.lasttag != "style":
+        if self.lasttag not in ("style", "script"):
             self._words.append(data)
 
     def all(self, wanted):

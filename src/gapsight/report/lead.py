@@ -11,8 +11,8 @@ from gapsight.runner.results import Results
 
 _LOOK = "Look at the pictures first: would a person still give the same answer?"
 _RETRAIN = (
-    "If so, add this change to the training data, then test the new model with `gapsight replay` "
-    "and a new run. If not, narrow the change, or mark the finding invalid in the baseline."
+    "If so, train with this change, then test the new model with `gapsight replay` and a new run. "
+    "If not, narrow the change, or mark the finding with `gapsight accept --invalid`."
 )
 _NEXT_BY_GRADE = {
     "common": _RETRAIN,

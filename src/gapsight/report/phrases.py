@@ -9,7 +9,8 @@ from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.report.wording import counted, interval, spoken
 
 MEANINGS = {
-    "common": "Plain random draws of the change break it too. Expect it wherever the change occurs.",
+    "common": "Plain random draws of the change break the expectation too, so expect failures "
+    "where this change occurs.",
     "sturdy": "It takes a search to find, but it survives jitter: no accident of single pixels.",
     "fragile": "It takes a search to find, and does not reliably survive jitter. Nearly every "
     "model has such adversarial examples.",
@@ -75,7 +76,10 @@ def more(findings: list[Finding]) -> str:
     """`5 more findings (2 common, 3 no gap found)`, or nothing if there are none."""
     if not findings:
         return ""
-    parts = [f"{count:,} {spoken(outcome)}" for outcome, count in outcomes(findings).items()]
+    parts = [
+        counted(count, "gap") if outcome == "gap" else f"{count:,} {spoken(outcome)}"
+        for outcome, count in outcomes(findings).items()
+    ]
     return f"{counted(len(findings), 'more finding')} ({', '.join(parts)})"
 
 

@@ -53,4 +53,4 @@ def _as_link(path: str) -> str:
 
 def _with_code(text: str) -> Markup:
     """For gapsight's own sentences, in which backticks mark code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))

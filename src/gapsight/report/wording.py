@@ -50,7 +50,8 @@ def percent(share: float) -> str:
 
 def interval(rate: "Rate") -> str:
     """A rate's 95% interval."""
-    return f"{percent(rate.low)} to {percent(rate.high)}"
+    ends = (f"{end:.0%}" if 0.02 < end < 0.98 else percent(end) for end in (rate.low, rate.high))
+    return " to ".join(ends)
 
 
 def duration(seconds: float) -> str:
