@@ -43,7 +43,7 @@ class DatasetData(Data):
 
     def __init__(self, given: Any, masks: Mapping[str, Any], labels: Any, options: Options) -> None:
         self._options, self._collate = options, _own_collate(given)
-        self._source = given.dataset if isinstance(given, loading.DataLoader) else given
+        self._source: Any = given.dataset if isinstance(given, loading.DataLoader) else given
         self.name, self.mask_names = type(self._source).__name__, tuple(masks)
         self._folders = _folder_names(self._source)
         with at_field("images"):

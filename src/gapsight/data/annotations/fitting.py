@@ -103,7 +103,7 @@ def _frame(drawing: Drawing, sample: Sample, file: Path) -> tuple[_Frame, tuple[
         return frame, ()
     resized = f"The annotations are for {in_words(drawn)} pixels, and were scaled to the image."
     if _same_proportions(drawn, upright):
-        notes = () if drawn == upright else (resized,)
+        notes: tuple[str, ...] = () if drawn == upright else (resized,)
         # Finding a PNG's tag means decoding it again, and cameras write no PNG files.
         if file.suffix.lower() != ".png" and stored_turn(file) != AS_STORED:
             notes += ("The photo has an orientation tag. Its annotations are read as upright.",)

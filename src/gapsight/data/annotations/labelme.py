@@ -28,7 +28,7 @@ _TURN = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 
 def read_labelme(place: Path, images: Listing, limit: int | None) -> Drawings:
     files, notes = find_sidecars(place, ".json", images)
-    drawings = [file and _drawing(file) for file in files[:limit]]
+    drawings = [_drawing(file) if file else None for file in files[:limit]]
     return Drawings(drawings, [file for file in files if file], notes)
 
 

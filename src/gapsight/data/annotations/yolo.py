@@ -35,7 +35,7 @@ def read_yolo(
     if not classes:
         notes += ("The objects' classes go by their numbers. Give 'class_names' to name them.",)
     with at_field("yolo"):
-        drawings = [file and _drawing(file, classes) for file in files[:limit]]
+        drawings = [_drawing(file, classes) if file else None for file in files[:limit]]
     used = [file for file in (*files, stated) if isinstance(file, Path)]
     return Drawings(drawings, used, notes)
 
