@@ -43,7 +43,7 @@ def _values(processor: Any) -> Preprocessing:
         return tuple(torch.tensor(getattr(processor, name), dtype=torch.float64).view(-1).tolist())
 
     factor = processor.rescale_factor if getattr(processor, "do_rescale", False) else 1
-    names = {int(code): name for name, code in FILTERS.items()}
+    names: dict[Any, str] = {int(code): name for name, code in FILTERS.items()}
     resample = getattr(processor, "resample", None)
     resample = getattr(resample, "value", resample)
     return Preprocessing(

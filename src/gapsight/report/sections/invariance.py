@@ -10,6 +10,7 @@ from gapsight.report import phrases
 from gapsight.report.charts import LineChart, line_chart
 from gapsight.report.commands import replay_command
 from gapsight.report.heat import gap_pictures
+from gapsight.report.overlays import with_answer
 from gapsight.report.pictures import Picture, as_model_sees, embed, read_image, tiles, with_region
 from gapsight.report.room import Room
 from gapsight.report.score_chart import ScoreChart, score_chart
@@ -118,7 +119,9 @@ def _glance(finding: Finding, folder: Path) -> dict[str, Picture | None]:
     if not (finding.before and finding.after and finding.image):
         return {}
     return {
-        f"{title}: {outcome.answer.text}": embed(read_image(folder, path), _SMALL_SIDE)
+        f"{title}: {outcome.answer.text}": embed(
+            with_answer(read_image(folder, path), outcome.answer, _SMALL_SIDE), _SMALL_SIDE
+        )
         for title, outcome, path in (
             ("Original", finding.before, finding.original),
             ("Worst", finding.after, finding.image),
@@ -147,9 +150,9 @@ def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
 
     return Shown(
         finding,
-        original=embed(original),
+        original=embed(with_answer(original, finding.before.answer if finding.before else None)),
         region=outlined(finding.region),
-        worst=embed(worst),
+        worst=embed(with_answer(worst, finding.after.answer if finding.after else None)),
         seen=embed(seen, _SMALL_SIDE),
         smallest=small(smallest.image if smallest else None),
         control=small(control.image if control else None),
