@@ -6,12 +6,12 @@ data: {images: renders}
 checks:
   - kind: invariance
     name: studio
-    statement: A mug is a mug from any side and in any light.
+    statement: A mug is a mug in any light, from any viewpoint that shows its handle.
     change:
       kind: simulator
       function: studio.py:render
       parameters:
-        azimuth: {range: [-180, 180], unchanged: 0}
+        azimuth: {range: [-50, 50], unchanged: 0}   # Farther round, the handle hides.
         elevation: {range: [10, 55], unchanged: 25}
         light_azimuth: {range: [-180, 180], unchanged: -40}
         light: {range: [0.5, 4], unchanged: 2.5}

@@ -101,5 +101,5 @@ def test_the_examples_sample_is_its_render_at_the_unchanged_values():
     render = runpy.run_path(EXAMPLE / "studio.py")["render"]
     (check,) = gs.load_suite(EXAMPLE / "suite.yaml").checks
     sample = torch.from_numpy(render(np.empty((30, 40)))).permute(2, 0, 1) / 255
-    nudged, turned = (image_after(check.change, sample, azimuth=by) for by in (1e-3, 180))
-    assert (nudged - sample).abs().mean() < 0.002 < (turned - sample).abs().mean() / 10
+    nudged, turned = (image_after(check.change, sample, azimuth=by) for by in (1e-3, 50))
+    assert (nudged - sample).abs().mean() < 0.002 < (turned - sample).abs().mean() / 4
