@@ -1,6 +1,7 @@
 """A faster private copy of a network, for searching. Verdicts never come from it."""
 
 import copy
+import math
 from collections import Counter
 from functools import partial
 
@@ -13,6 +14,7 @@ from gapsight.models.model import Model
 
 _TOLERANCE = 1e-4
 _MOST_PARAMETERS = 200_000_000
+_LARGE_INPUT = 512 * 512
 
 
 def hastened(model: Model, shape: torch.Size) -> Model:
@@ -23,6 +25,9 @@ def hastened(model: Model, shape: torch.Size) -> Model:
     """
     if model.module is None or not _is_worth_copying(model.module):
         return model
+    large = math.prod(model.preprocessing.input_size((shape[-2], shape[-1]))) > _LARGE_INPUT
+    if large and not any(type(module) is nn.BatchNorm2d for module in model.module.modules()):
+        return model  # The trial below would cost a detector many seconds, with nothing to fold.
     noise = torch.rand(2, *shape, generator=stream("hastening")).to(model.device)
     try:
         with model.measuring(), torch.no_grad():
