@@ -148,6 +148,12 @@ def test_identical_notes_and_reasons_are_said_once(tmp_path, capsys):
         assert "Odd. (30 times)" in text
 
 
+def test_notes_that_differ_only_in_figures_are_said_once_too(tmp_path):
+    found = [finding(f"{n}.jpg", notes=[f"It has {n}×9 pixels."]) for n in range(30)]
+    text = Page(results(tmp_path, tallied(*found))).text
+    assert "30 images: It has 0×9 pixels. (The figures vary.)" in text
+
+
 def test_the_lead_speaks_of_the_strongest_gap_that_counts(tmp_path):
     weak = tallied(graded(grade="fragile"), graded("b.jpg", review="accepted"), name="weak")
     strong = tallied(graded("c.jpg", "sturdy"), finding("d.jpg", "no_gap_found"), name="strong")

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import gapsight as gs
 from gapsight.cli import app
 from gapsight.data.png import write_png
-from support.small import StrongestChannel, flat_images, run_check, samples_of
+from support.small import StrongestChannel, flat_images, run_check
 from support.tasks import GREEN, RED, BlobDetector, Segmenter, Steering, scene
 
 NAMES = ["red", "green", "blue"]
@@ -190,7 +190,7 @@ def test_an_object_is_known_by_its_place_and_not_by_its_number(tmp_path):
 @pytest.mark.parametrize("make", [detector, segmenter])
 def test_a_geometric_change_moves_what_is_expected(tmp_path, make):
     expect = {"kind": "stays_detected" if make is detector else "keeps_mask", "overlap": 0.75}
-    check, _ = run_check(make(False), TWO, tmp_path, change=SHIFT, expect=expect, search=FEW)
+    run_check(make(False), TWO, tmp_path, change=SHIFT, expect=expect, search=FEW)
     assert set(states(gs.replay(tmp_path, make(False)))) == {"still_holding"}
     stored = json.loads((tmp_path / "results.json").read_text())
     for finding in stored["checks"][0]["findings"]:

@@ -11,8 +11,8 @@ from gapsight.report.wording import counted, interval, spoken
 MEANINGS = {
     "common": "Plain random draws of the change break the expectation too, so expect failures "
     "where this change occurs.",
-    "sturdy": "It takes a search to find, but it survives jitter: no accident of single pixels.",
-    "fragile": "It takes a search to find, and does not reliably survive jitter. Nearly every "
+    "sturdy": "Random draws seldom find it, but it survives jitter: no accident of single pixels.",
+    "fragile": "Random draws seldom find it, and jitter can undo it. Nearly every "
     "model has such adversarial examples.",
     "gap": "The saved image breaks the expectation. Evidence was turned off, so it has no grade.",
     "borderline": "Jitter alone breaks the unchanged image, so the model was on the edge anyway.",

@@ -12,6 +12,7 @@ from gapsight.expectations import Expectation, KeepsLabel, SameLabels, StaysIn
 from gapsight.expectations.base import Baseline, NothingToFollow
 from gapsight.models import Model
 from gapsight.models.labels import Labels
+from gapsight.report.phrases import expectation
 
 _FIELDS_OF_CLASSES = ("classes", "values")
 _LEAST_OVERLAP = 0.5
@@ -54,7 +55,8 @@ class Question:
     def disagreement(self, finding: Finding, before: Outcome) -> str | None:
         """Why the model's answer to the original proves nothing, if so."""
         if before.margin < 0:
-            return f"Expected: {finding.expected}. The unchanged image gives {before.answer.text}."
+            rule = expectation(finding, {"expect": {"kind": self.stated.kind}})
+            return f"The unchanged image gives {before.answer.text}. {rule}"
         if isinstance(self.stated, SameLabels) and finding.before:
             watched = {self.names.names[index] for index in finding.classes or ()}
             was = {one.label for one in finding.before.answer.top if one.expected} & watched
@@ -125,7 +127,9 @@ class Question:
     def _alike(self, own: str | None, of_run: str | None) -> bool:
         if own is None or of_run is None:
             return False
-        return own == of_run or any(self.model.labels.name(i) == own for i in self._named(of_run))
+        labels = self.model.labels
+        found = self._named(of_run) if of_run.isdecimal() else labels.candidates(of_run)
+        return own == of_run or any(labels.name(index) == own for index in found)
 
     def _at(self, box: Box, finding: Finding, claims: list[Claim]) -> Claim:
         """Detectors number their objects by score, so an object is known by its place and class."""

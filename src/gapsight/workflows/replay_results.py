@@ -1,7 +1,7 @@
 """What a replay reports."""
 
 from collections import Counter
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from gapsight.checks.invariance.grading import Grade
 from gapsight.checks.invariance.results import Outcome
@@ -97,6 +97,9 @@ class Replay(Record):
     def rows(self) -> list[Row]:
         """One row for each finding, for `pandas.DataFrame`."""
         return [finding.row() for finding in self.findings]
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.summary())
 
     def _repr_html_(self) -> str:
         columns = "check", "sample", "object", "state", "answer_before", "answer_after", "reason"

@@ -14,7 +14,7 @@ _MOST_DETAILED = 10
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$]")
 # GitHub makes mentions, links and emoji even of escaped text, unless a joiner interrupts it.
-_MAGIC = re.compile(r"(?<=[@#:])(?=[\w/])|(?<=www)(?=\.)")
+_MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)")
 
 
 def markdown_summary(results: Results) -> str:

@@ -1,11 +1,12 @@
 """An invariance check: its figures across samples, then its findings by grade."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Step
+from gapsight.checks.invariance.results import Control, Finding, InvarianceResult, Smallest, Step
 from gapsight.report import phrases
 from gapsight.report.charts import LineChart, line_chart
 from gapsight.report.commands import replay_command
@@ -61,6 +62,7 @@ def view(result: InvarianceResult, run: Results, room: Room | None = None) -> di
         "on_page": phrases.outcomes(findings[: room.in_full + room.listed]),
         "by_class": by_class[:_MOST_CLASSES],
         "other_classes": [rate for _, rate in by_class[_MOST_CLASSES:]],
+        "unlabelled": any(finding.label is None for finding in findings),
         "mistakes": phrases.mistaken_for(result, _MOST_CLASSES),
         "remarks": remarks(result),
         "shown": [_show(finding, result, run) for finding in in_full],
@@ -100,8 +102,16 @@ def terminal_lines(result: InvarianceResult) -> list[str]:
 
 def remarks(result: InvarianceResult) -> list[str]:
     """The reasons and notes that several findings share, each said once."""
-    notes = Counter(note for finding in result.findings for note in finding.notes)
-    shared = Counter({note: count for note, count in notes.items() if count > 1})
+    alike: dict[str, list[str]] = defaultdict(list)
+    for note in (note for finding in result.findings for note in finding.notes):
+        alike[re.sub(r"\d[\d.,]*", "0", note)].append(note)
+    shared = Counter(
+        {
+            notes[0] + ("" if len(set(notes)) == 1 else " (The figures vary.)"): len(notes)
+            for notes in alike.values()
+            if len(notes) > 1
+        }
+    )
     return _counted_lines(_repeated_reasons(result) + shared, result)
 
 
@@ -141,8 +151,10 @@ def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
     smallest, control = (evidence.smallest, evidence.control) if evidence else (None, None)
     drawn = evidence.score_map if evidence else None
 
-    def small(path: str | None) -> Picture | None:
-        return embed(read_image(folder, path), _SMALL_SIDE)
+    def small(of: Smallest | Control | None) -> Picture | None:
+        image = read_image(folder, of.image if of else None)
+        answer = of.after.answer if of and of.after else None
+        return embed(with_answer(image, answer, _SMALL_SIDE), _SMALL_SIDE)
 
     def outlined(path: str | None) -> Picture | None:
         region = read_image(folder, path)
@@ -154,8 +166,8 @@ def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
         region=outlined(finding.region),
         worst=embed(with_answer(worst, finding.after.answer if finding.after else None)),
         seen=embed(seen, _SMALL_SIDE),
-        smallest=small(smallest.image if smallest else None),
-        control=small(control.image if control else None),
+        smallest=small(smallest),
+        control=small(control),
         control_region=outlined(control.region if control else None),
         strip=[(step, embed(tile)) for step, tile in frames],
         chart=_chart(finding, result),
