@@ -1,6 +1,6 @@
 """Does a scan, given only the object masks, rank each planted shortcut first?
 
-python benchmarks/scan_planted.py [--seeds N] [--images N]
+python benchmarks/scan_planted.py [--seeds N ...] [--images N] [--shortcuts NAME ...]
 """
 
 import argparse
@@ -29,12 +29,12 @@ def scanned(shortcut, seed, images, **options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--images", type=int, default=100)
-    parser.add_argument("shortcuts", nargs="*", default=list(NAMED_BY))
+    parser.add_argument("--shortcuts", nargs="+", default=list(NAMED_BY))
     given = parser.parse_args()
     print("| Shortcut | Seed | Rank | The scan's first three |\n|---|---|---|---|")
-    for seed in range(given.seeds):
+    for seed in given.seeds:
         first = 0
         for shortcut in given.shortcuts:
             checks = scanned(shortcut, seed, given.images)

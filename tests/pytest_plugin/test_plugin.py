@@ -92,7 +92,7 @@ def test_which_files_are_collected(pytester, project):
 
     assert collected() == [f"{SUITE}::tint", "gapsight-night.yml::tint"]
     assert collected("plain.yaml") == ["plain.yaml::tint"]
-    assert collected("-m", "not gapsight") == []
+    pytester.runpytest("-m", "not gapsight").assert_outcomes(deselected=2)
 
 
 def test_a_mistake_in_a_suite_is_a_plain_collection_error(pytester, project):

@@ -13,21 +13,27 @@ from gapsight.cli.compare import compare
 from gapsight.cli.demo import demo
 from gapsight.cli.exits import with_exit_status
 from gapsight.cli.masks import masks
+from gapsight.cli.preview import preview
 from gapsight.cli.replay import replay
 from gapsight.cli.report import report
 from gapsight.cli.run import run
 from gapsight.cli.scan import scan
+from gapsight.cli.schema import schema
+from gapsight.cli.select import select
 from gapsight.core.version import __version__
 
 _COMMANDS: list[Callable[..., int]] = [
     demo,
     scan,
+    preview,
     run,
     report,
     replay,
     compare,
     accept,
+    schema,
     masks,
+    select,
 ]
 
 app = typer.Typer(

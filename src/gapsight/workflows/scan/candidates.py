@@ -45,6 +45,11 @@ class Candidate:
     expect: Expectation | None
     space: Space
 
+    @property
+    def replaces(self) -> bool:
+        """Whether the change is always at full strength, and only its manner is searched."""
+        return all(one.idle or one.count == 1 for one in self.space.ranges.values())
+
     def check(self, steps: int, evidence: Controls | None, samples: int | None) -> Invariance:
         # No search with gradients, so that a step costs one pass and any model can be scanned.
         search = CMA if self.space.free_size <= _MOST_TO_STEER else Random

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from gapsight.checks import Invariance
 from gapsight.checks.invariance.results import Finding, InvarianceResult
@@ -9,31 +11,42 @@ from gapsight.core.intervals import Rate
 from gapsight.models import Model
 from gapsight.report.wording import STATUSES, counted
 
-Ranked = tuple[Invariance, InvarianceResult]
-
+# Nothing is gentle about a new coat or a new backdrop, so an equal rate is a little less alarming.
+_WEIGHT_OF_REPLACING = 0.75
 # A group with more of the model's classes than this, such as `animal`, is no close kinship.
 _WIDEST_FAMILY = 0.15
 # With fewer classes, nearly any other answer is the second choice.
 _MANY_CLASSES = 20
 
 
-def worst_first(checks: Sequence[Ranked]) -> list[Ranked]:
+@dataclass(frozen=True, eq=False)
+class Scanned:
+    check: Invariance
+    result: InvarianceResult
+    replaces: bool
+
+    @cached_property
+    def harm(self) -> Rate:
+        """The share of images with a gap. One counts from half to whole, as chance finds it too."""
+        chances = [gap.evidence.draws.value if gap.evidence else 0 for gap in _gaps(self.result)]
+        return Rate.of(round(len(chances) + sum(chances)), 2 * self.result.gap_rate.total)
+
+    @property
+    def least_harm(self) -> float:
+        return self.harm.low * (_WEIGHT_OF_REPLACING if self.replaces else 1)
+
+
+def worst_first(checks: Sequence[Scanned]) -> list[Scanned]:
     """By what the images prove at least. A region that explains a change goes before it."""
-    ranked = sorted(checks, key=lambda one: (STATUSES.index(one[1].status), -_harm(one[1]).low))
-    for whole in [one for one in ranked if one[0].region is None and one[1].status == "failed"]:
+    ranked = sorted(checks, key=lambda one: (STATUSES.index(one.result.status), -one.least_harm))
+    for whole in [one for one in ranked if one.check.region is None and _gaps(one.result)]:
         place = ranked.index(whole)
         for part in ranked[place + 1 :]:
-            if part[0].change == whole[0].change and _harm(part[1]).value >= _harm(whole[1]).low:
+            if part.check.change == whole.check.change and part.harm.value >= whole.harm.low:
                 ranked.remove(part)
                 ranked.insert(place, part)
                 break
     return ranked
-
-
-def _harm(result: InvarianceResult) -> Rate:
-    """The share of images with a gap. One counts from half to whole, as chance finds it too."""
-    weights = [1 + gap.evidence.draws.value if gap.evidence else 1 for gap in _gaps(result)]
-    return Rate.of(round(sum(weights)), 2 * result.gap_rate.total)
 
 
 def _gaps(result: InvarianceResult) -> list[Finding]:

@@ -23,7 +23,7 @@ from gapsight.workflows.scan import DEFAULT_BUDGET, SUITE_FILE
 from gapsight.workflows.scan.budget import FIRST_ROUND_SHARE, PROBES, Purse, least_budget
 from gapsight.workflows.scan.candidates import Candidate, candidates_for
 from gapsight.workflows.scan.first_round import Glance, first_round
-from gapsight.workflows.scan.ranking import Ranked, headline, second_choices, worst_first
+from gapsight.workflows.scan.ranking import Scanned, headline, second_choices, worst_first
 from gapsight.workflows.scan.suite_text import write_suite
 
 
@@ -63,9 +63,9 @@ def scan(
     def conduct(run_one: RunCheck) -> list[InvarianceResult]:
         ranked = worst_first(_two_rounds(candidates, context, budget, run_one))
         context.notes += notes
-        if kept := write_suite(suite, [check for check, _ in ranked], folder / SUITE_FILE):
+        if kept := write_suite(suite, [one.check for one in ranked], folder / SUITE_FILE):
             context.notes.append(f"The {SUITE_FILE} that was there is kept as {kept.name}.")
-        return [result for _, result in ranked]
+        return [one.result for one in ranked]
 
     with spread(suite, context, device=device, workers=workers, scheduler=scheduler):
         return execute(suite, context, fresh=fresh, finish=write_report, conduct=conduct)
@@ -83,7 +83,7 @@ def _without_checks(model: Any, data: Any, seed: int) -> Suite:
 
 def _two_rounds(
     candidates: Sequence[Candidate], context: RunContext, budget: int, run_one: RunCheck
-) -> list[Ranked]:
+) -> list[Scanned]:
     glances = first_round(candidates, context, int((budget - PROBES) * FIRST_ROUND_SHARE))
     first = sum(glance.passes for glance in glances)
     # One grey photo among colour ones must not rule out hue.
@@ -97,7 +97,7 @@ def _two_rounds(
         result = run_one(check)
         assert isinstance(result, InvarianceResult)
         purse.pay(glance.candidate, result)
-        done.append((check, _worded(result, glance, context)))
+        done.append(Scanned(check, _worded(result, glance, context), glance.candidate.replaces))
     context.notes.append(
         f"The scan used up to {budget - purse.left:,} of its budget of {budget:,} passes through "
         f"the model. A first round of {first:,} decided how many images each change gets. Those "

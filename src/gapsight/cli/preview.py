@@ -1,0 +1,36 @@
+"""`gapsight preview`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gapsight.cli.options import BatchSize, Device, Out
+from gapsight.report.console import say
+
+
+def preview(
+    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    out: Out = Path("gapsight-out"),
+    samples: Annotated[
+        int, typer.Option(min=1, max=50, metavar="N", help="How many images to show per check.")
+    ] = 3,
+    batch_size: BatchSize = None,
+    device: Device = "auto",
+) -> int:
+    """Show regions, the model's crop and each change at its extremes, and estimate the run's time.
+
+    It searches nothing, and leaves an earlier run in DIR as it is.
+    """
+    from gapsight.workflows.preview.page import preview as preview_suite
+
+    shown = preview_suite(suite, out, samples=samples, batch_size=batch_size, device=device)
+    say(f"Model: {shown.model}\nInput: {shown.preprocessing}\nData:  {shown.data}")
+    for note in shown.notes:
+        say(f"Note:  {note}")
+    for check in shown.checks:
+        say(f"\n{check.name}: {check.timing}")
+        for warning in check.warnings:
+            say(f"  {warning}")
+    say(f"\n{shown.total}\nPreview: {shown.file}")
+    return 0

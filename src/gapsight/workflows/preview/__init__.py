@@ -1,0 +1,1 @@
+"""A look at what a suite will do, before any search."""

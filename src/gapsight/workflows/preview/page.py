@@ -1,0 +1,177 @@
+"""Gather a preview's pictures, warnings and times, and write its page."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from torch import Tensor
+
+from gapsight.checks import Check, Invariance
+from gapsight.checks.invariance.case import Case
+from gapsight.checks.invariance.hunt import Plan
+from gapsight.checks.invariance.job import InvarianceJob
+from gapsight.checks.invariance.judging import Judge
+from gapsight.checks.invariance.screening import Screened, screen
+from gapsight.checks.invariance.subset import drawn_from
+from gapsight.checks.invariance.verifying import pictures_at
+from gapsight.core.errors import InputError
+from gapsight.core.files import write_atomically
+from gapsight.core.sample import Sample
+from gapsight.data import Data
+from gapsight.models import Model
+from gapsight.models.borrowing import plain_autograd
+from gapsight.models.hastening import hastened
+from gapsight.report.pictures import Picture, as_model_sees, embed, with_region
+from gapsight.report.templating import environment
+from gapsight.report.wording import counted, duration
+from gapsight.runner import Suite, load_suite
+from gapsight.runner.context import RunContext
+from gapsight.runner.execute import prepare
+from gapsight.workflows.preview.extremes import extremes
+from gapsight.workflows.preview.timing import cost_of
+
+PREVIEW_FILE = "preview.html"
+
+_SIGNATURE = b'<meta name="generator" content="gapsight preview">'
+_SIDE = 320
+_MOSTLY_VISIBLE = 0.9
+_FRAME_COLOUR = (255, 214, 0)
+
+Figure = tuple[str, Picture | None]
+
+
+@dataclass
+class CheckPreview:
+    name: str
+    statement: str | None
+    timing: str = "Not estimated."
+    seconds: tuple[float, float] | None = None
+    """With no gap, and with one on every sample."""
+    warnings: list[str] = field(default_factory=list)
+    samples: list[tuple[str, list[Figure]]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Preview:
+    model: str
+    preprocessing: str
+    data: str
+    notes: tuple[str, ...]
+    checks: list[CheckPreview]
+    file: Path
+
+    @property
+    def total(self) -> str:
+        known = [check.seconds for check in self.checks if check.seconds]
+        if not known:
+            return "No check's time could be estimated."
+        rest = len(self.checks) - len(known)
+        span = _span(sum(low for low, _ in known), sum(high for _, high in known))
+        without = f", without {counted(rest, 'check')} not estimated" if rest else ""
+        return f"In all{without}: {span} Searches that stop early take less."
+
+
+def preview(
+    suite: Suite | str | Path,
+    out: Path,
+    *,
+    samples: int = 3,
+    batch_size: int | None = None,
+    device: str = "auto",
+) -> Preview:
+    """Write `out/preview.html` for `samples` of each check's images, drawn at random."""
+    suite = suite if isinstance(suite, Suite) else load_suite(suite)
+    file = (out / PREVIEW_FILE).absolute()
+    if file.exists() and _SIGNATURE not in file.read_bytes():
+        raise InputError(f"{file} is not gapsight's, so it was left alone. Choose another --out.")
+    context = prepare(suite, out, batch_size=batch_size, device=device)
+    model, data = context.model, context.data
+    with suite.placing_errors(), plain_autograd(), model.measuring():
+        swift = hastened(model, context.first_sample.image.shape)
+        checks = [_of_check(check, context, swift, samples) for check in suite.checks]
+    described = f"{data.name} ({counted(len(data), 'sample')})"
+    shown = Preview(model.name, model.preprocessing.describe(), described, data.notes, checks, file)
+    page = environment().get_template("preview.html.j2").render(preview=shown)
+    write_atomically(file, page.encode())
+    return shown
+
+
+def _of_check(check: Check, context: RunContext, swift: Model, count: int) -> CheckPreview:
+    shown = CheckPreview(check.name, check.statement)
+    if not isinstance(check, Invariance):
+        return shown
+    model, job = context.model, check.job(context)
+    tested = min(len(context.data), check.samples or len(context.data))
+    data = drawn_from(context.data, min(count, tested), context.seed)
+    samples = list(_readable(data, model, shown.warnings))
+    judge = Judge(model, job.expect, context.batch_size, swift)
+    entries = screen(samples, job.region, judge, None, job.seed) if samples else []
+    for entry in {entry.sample.id: entry for entry in reversed(entries)}.values():
+        shown.samples.insert(0, (entry.sample.id, list(_figures(entry, job, judge))))
+        if warning := _warning(entry):
+            shown.warnings.append(f"{entry.sample.id}: {warning}")
+    if cases := [entry.case for entry in entries if entry.case]:
+        cost = cost_of(job, cases, judge)
+        searches = round(tested * len(cases) / len({case.sample.id for case in cases}))
+        shown.seconds = searches * cost.seconds, searches * (cost.seconds + cost.gap_seconds)
+        shown.timing = (
+            f"{counted(tested, 'sample')}, up to {searches * (cost.passes + cost.gap_passes):,} "
+            f"passes: {_span(*shown.seconds)}"
+        )
+    return shown
+
+
+def _readable(data: Data, model: Model, warnings: list[str]) -> Iterator[Sample]:
+    for entry in data.read(range(len(data)), model.preprocessing.input_side):
+        if isinstance(entry, Sample):
+            yield model.adapt(entry)
+        else:
+            warnings.append(f"{entry.sample}: {entry.reason}")
+
+
+def _warning(entry: Screened) -> str | None:
+    if entry.reason is None and entry.visible is not None and entry.visible < _MOSTLY_VISIBLE:
+        return f"The model's crop hides {1 - entry.visible:.0%} of the region."
+    return entry.reason
+
+
+def _figures(entry: Screened, job: InvarianceJob, judge: Judge) -> Iterator[Figure]:
+    sample, preprocessing = entry.sample, judge.model.preprocessing
+    original, frame = _as_image(sample.image), preprocessing.frame(sample.size)
+    framed = original.copy()
+    if tuple(map(round, frame)) != (0, 0, *original.size):
+        width = max(1, max(original.size) // 160)
+        ImageDraw.Draw(framed).rectangle(frame, outline=_FRAME_COLOUR, width=width)
+        yield "Original, with the model's crop", embed(framed, _SIDE)
+    else:
+        yield "Original", embed(original, _SIDE)
+    seen = as_model_sees(original, frame, preprocessing.input_size(sample.size))
+    answer = f": {entry.before.answer.text}" if entry.before else ""
+    yield f"As the model sees it{answer}", embed(seen, _SIDE)
+    if entry.region is not None:
+        outlined = with_region(original, _as_image(entry.region[None]))
+        yield "The region, which may change", embed(outlined, _SIDE)
+    if entry.case:
+        for plan in job.plans:
+            yield from _at_extremes(plan, entry.case, judge)
+
+
+def _at_extremes(plan: Plan, case: Case, judge: Judge) -> Iterator[Figure]:
+    trial = plan.trial([case], judge)
+    for point in extremes(trial, 0).split(1):
+        (picture,) = pictures_at(trial, [0], point)
+        values = {name: value[0] for name, value in trial.spaces[0].unpack(point.cpu()).items()}
+        yield plan.change.describe(values), embed(_as_image(picture.image), _SIDE)
+
+
+def _as_image(image: Tensor) -> Image.Image:
+    pixels = (image.expand(3, -1, -1).permute(1, 2, 0).cpu().numpy() * 255).round()
+    return Image.fromarray(pixels.astype(np.uint8))
+
+
+def _span(low: float, high: float) -> str:
+    if duration(low) == duration(high):
+        return f"about {duration(low)}."
+    return f"about {duration(low)} with no gap, and {duration(high)} with a gap on every sample."

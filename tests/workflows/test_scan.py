@@ -1,0 +1,188 @@
+import json
+import re
+import shutil
+
+import pytest
+import scan_planted
+import torch
+from PIL import Image
+from typer.testing import CliRunner
+
+import gapsight as gs
+from gapsight.checks.invariance.results import Outcome
+from gapsight.checks.invariance.tally import PassRule
+from gapsight.cli import app
+from gapsight.core.answer import Answer, ClassScore
+from gapsight.models.imagenet import imagenet_labels
+from gapsight.models.model import Model
+from gapsight.workflows.scan.ranking import headline, second_choices
+from support.project import add_photo, lay_out
+from support.reports import finding, invariance
+from support.small import flat_images
+
+CLASSES = ["--classes", "red,green,blue"]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(lay_out(tmp_path / "project"))
+    return tmp_path / "project"
+
+
+def scan(*options, status=1):
+    ended = CliRunner().invoke(app, ["scan", "nets.py:Channels", "photos", *options])
+    assert ended.exit_code == status, ended.output
+    return ended.output
+
+
+def outcomes(results):
+    return [
+        (check.name, [(f.sample, f.verdict, f.grade, f.parameters) for f in check.findings])
+        for check in results.checks
+    ]
+
+
+def test_a_scan_names_what_the_model_relies_on_first(project):
+    told = scan(*CLASSES, "--budget", "1800")
+    assert " 1. hue: A change of hue changes the answer on 2 of 2 images; both are common." in told
+    assert "budget of 1,800 passes" in told
+    checks = json.loads((project / "gapsight-out/results.json").read_bytes())["checks"]
+    assert [check["status"] for check in checks].count("failed") == 1
+    assert {"fog", "lighting", "jpeg"} < {check["name"] for check in checks}
+    assert re.search("altered no image.*rotation", told)  # The photos are of one flat colour.
+    assert "pixels" not in {f["change"]["kind"] for check in checks for f in check["findings"]}
+
+
+def test_the_suite_that_it_writes_repeats_it_from_another_place(project, tmp_path):
+    for number in range(20):
+        add_photo(project, f"blue/{number}, #no: 1.png", (40, 40 + 5 * number, 200))
+    scan(*CLASSES, "--only", "hue,lighting", "--budget", "900", "--seed", "3")
+    first = gs.Results.load("gapsight-out")
+    assert 1 < len(first["hue"].findings) < 22
+    moved = shutil.copytree(project, tmp_path / "moved")
+    shutil.rmtree(project / "photos")
+    assert outcomes(gs.run(moved / "gapsight-out/suite.yaml")) == outcomes(first)
+
+
+def test_an_edited_suite_is_kept(project):
+    scan(*CLASSES, "--only", "hue")
+    scan(*CLASSES, "--only", "hue")
+    (project / "gapsight-out/suite.yaml").write_text("# Mine.")
+    assert "suite.kept-1.yaml" in scan(*CLASSES, "--only", "hue")
+    assert (project / "gapsight-out/suite.kept-1.yaml").read_text() == "# Mine."
+
+
+@pytest.mark.parametrize("budget", [450, 2500])
+def test_it_keeps_its_budget_and_spends_most_where_gaps_are(budget):
+    seen = []
+
+    def model(images):
+        seen.append(len(images))
+        return images.mean((2, 3)) * 20
+
+    data = gs.load_data(flat_images((0.8, 0.2, 0.2), count=200))
+    results = gs.scan(model, data, budget=budget, only=["hue", "lighting", "shadow", "fog"])
+    stated = int(re.search(r"up to ([\d,]+)", results.notes[0])[1].replace(",", ""))
+    assert sum(seen) <= stated <= budget
+    assert results.checks[0].name == "hue"
+    quiet = sum(f.queries + 2 for check in results.checks[1:] for f in check.findings)
+    if budget > 1000:
+        assert quiet < sum(seen) / 3
+        assert sum(seen) > 0.85 * budget
+
+
+def test_masks_tell_the_object_from_its_background():
+    images, masks = flat_images((0.2, 0.8, 0.2), count=6), torch.zeros(6, 12, 18)
+    images[:, :, 3:9, 6:12], masks[:, 3:9, 6:12] = flat_images((0.8, 0.2, 0.2), 6, 6, 6), 1
+    data = gs.load_data(images, masks={"thing": masks})
+    results = gs.scan(lambda images: images[..., :2].mean((2, 3)) * 20, data, only=["hue"])
+    ranked = [(check.name, check.status) for check in results.checks]
+    assert ranked == [("around_thing_hue", "failed"), ("hue", "failed"), ("thing_hue", "passed")]
+
+
+def test_folders_that_fit_no_class_fall_back_on_the_first_answer(project):
+    told = scan("--only", "hue")
+    assert "fit no one class of the model: 'green', 'red'" in told
+    assert "on 2 of 2 images" in told
+    assert gs.run("gapsight-out/suite.yaml")["hue"].gap_rate.count == 2
+
+
+def test_hue_is_left_out_for_grey_photos(project):
+    for file in project.glob("photos/*/*.png"):
+        Image.open(file).convert("L").save(file)
+    (project / "nets.py").write_text(
+        "import torch\ndef Channels():\n"
+        "    return lambda x: torch.stack([x.mean((1, 2, 3)) + 5, x.mean((1, 2, 3))], 1)"
+    )
+    scan("--only", "hue,lighting", status=0)
+    assert [check.name for check in gs.Results.load("gapsight-out").checks] == ["lighting"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--budget", "100"], "too small for 16 changes"),
+        (["--only", "fgo"], "Did you mean 'fog'"),
+        (["--masks", "nowhere"], "nowhere"),
+        (["--mean", "1,2"], "model.mean"),
+    ],
+)
+def test_bad_options_are_refused_before_any_work(project, options, message):
+    assert message in scan(*options, status=2)
+    assert not (project / "gapsight-out").exists()
+
+
+def test_a_planted_shortcut_is_ranked_first():
+    (first, *_) = scan_planted.scanned("position", seed=0, images=30, budget=3000)
+    assert first.name == "shift"
+
+
+def answer(first, second, expected):
+    top = [
+        ClassScore(label=name, probability=0.4, expected=name == expected)
+        for name in (first, second)
+    ]
+    return Outcome(answer=Answer(text=first, label=first, top=top), score=0.4, margin=0)
+
+
+def gap(grade, before="cab", after="tabby", runner_up="minivan"):
+    return finding(
+        grade=grade,
+        classes=(0,),
+        before=answer(before, runner_up, before),
+        after=answer(after, "jeep", before),
+    )
+
+
+HELD, WRONG = finding(verdict="no_gap_found"), finding(verdict="already_wrong")
+TERRIER = gap("sturdy", "Norfolk terrier", "Norwich terrier", "Norwich terrier")
+
+
+@pytest.mark.parametrize(
+    ("findings", "sentence"),
+    [
+        (
+            [gap("common"), gap("fragile"), gap("borderline"), HELD, WRONG],
+            "Fog changes the answer on 2 of 4 images; 1 of these is common.",
+        ),
+        (
+            [gap("common"), gap("common", after="cab")],
+            "Fog changes the answer on 1 of 2 images, and sharply lowers the confidence on 1 more; "
+            "both are common.",
+        ),
+        (
+            [TERRIER, gap("sturdy", "tabby", "beagle")],
+            "Fog changes the answer on 2 of 2 images; both take a search to find. "
+            "On 1, it only takes one dog for another.",
+        ),
+        ([gap("borderline"), HELD], "Fog breaks only 1 of 2 images, which was borderline anyway."),
+        ([HELD, WRONG], "Fog showed no gap on 1 image."),
+        ([WRONG], "Fog could not be tested. Every unchanged image is wrong already."),
+    ],
+)
+def test_sentences_claim_no_more_than_was_found(findings, sentence):
+    model = Model(None, name="net", labels=imagenet_labels())
+    result = invariance(*findings, **PassRule().tally(findings))
+    assert headline("Fog", result, model) == sentence
+    noted = "Norfolk terrier → Norwich terrier" in "".join(second_choices(result, model))
+    assert noted == (TERRIER in findings)
