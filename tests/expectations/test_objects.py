@@ -44,6 +44,11 @@ def test_an_object_is_followed_by_class_overlap_and_score(fields, after, margin)
     assert found == pytest.approx([margin], abs=1e-6)
 
 
+def test_a_second_box_of_one_object_is_not_followed():
+    rows = [(*BOX, 0.9, CAR), (11, 10, 50, 30, 0.6, CAR)]
+    assert margins(StaysDetected(), rows, rows) == pytest.approx([0.4])
+
+
 def test_only_sure_objects_of_the_classes_are_followed():
     rows = [(*BOX, 0.9, CAR), (*ELSEWHERE, 0.6, CAR), (*BOX, 0.4, CAR), (*BOX, 0.8, PERSON)]
     assert margins(StaysDetected(), rows, rows) == pytest.approx([0.4, 0.3, 0.1])

@@ -54,11 +54,16 @@ class StaysDetected(OfDetector):
         rows = surest_first(found, sure & of_classes(found, wanted) & (area(boxes) > 0))
         claims: list[Claim] = []
         numbers: Counter[str] = Counter()
+        followed: list[int] = []
         for row in rows:
             index = int(found.classes[row])
             name, box = model.labels.name(index), in_photo(model, sample, boxes[row])
             numbers[name] += 1
-            if _touches(box, baseline.region):
+            # Without suppression, as in DETR, one object may have several boxes.
+            alike = boxes[[other for other in followed if found.classes[other] == index]]
+            repeated = overlaps(boxes[row, None], alike) >= self.overlap
+            if _touches(box, baseline.region) and not repeated:
+                followed.append(row)
                 accepted, words = self._accepted(model, index)
                 claims.append(
                     BoxClaim(

@@ -34,11 +34,12 @@ def with_answer(
     draw = ImageDraw.Draw(shown)
     for found in sorted(answer.boxes, key=lambda found: found.followed):
         box = _scaled(found.box, zoom)
-        colour, width = (_FOLLOWED, 2) if found.followed else (_OTHER, 1)
-        draw.rectangle(box, outline=_EDGE, width=width + 1)
-        draw.rectangle(box, outline=colour, width=width)
         if found.followed:
-            _caption(shown, box, f"{found.label} {found.score:.2f}", colour)
+            draw.rectangle(box, outline=_EDGE, width=3)
+            draw.rectangle(box, outline=_FOLLOWED, width=2)
+            _caption(shown, box, f"{found.label} {found.score:.2f}", _FOLLOWED)
+        else:  # Thin, or a crowd's boxes would hide the photo.
+            draw.rectangle(box, outline=_OTHER)
     if answer.missing:
         _dashed(draw, _scaled(answer.missing, zoom))
     return shown
