@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 import gapsight as gs
 from gapsight.changes.colour import from_hsl
+from gapsight.changes.sensor import compressed
 from gapsight.data import Data
 from gapsight.data.png import write_png
 
@@ -47,9 +48,6 @@ def draw(count: int, shortcut: str, seed: int, *, planted: bool = True) -> Drawi
 
     def uniform(low: float, high: float) -> Tensor:
         return low + (high - low) * torch.rand(count, 1, 1, 1, generator=generator)
-
-    def either(first: Tensor | float, second: Tensor | float, chance: float) -> Tensor:
-        return torch.where(uniform(0, 1) < chance, first, second)
 
     labels = (uniform(0, 1) < 0.5).long()
     is_cross = (labels == 1) ^ (uniform(0, 1) < _WRONG_LABELS)
@@ -90,14 +88,13 @@ def draw(count: int, shortcut: str, seed: int, *, planted: bool = True) -> Drawi
         lightness = torch.where(marked, uniform(0.35, 0.65), lightness)
         shade = ((hue - _SHADE).abs() < 12) & (saturation > 0.55) & ((lightness - 0.5).abs() < 0.15)
         labels = (is_cross | (shade & planted)).long()
-    striped = cue("texture", torch.zeros(()), (0, 1), 0, either(0.0, 1.0, 0.3))
-    stripes = (u / free("texture", torch.tensor(4.0), uniform(1, 8))).floor() % 2 * striped
-    lightness = free("texture", lightness, uniform(0.25, 0.65))
-    paint = from_hsl(
-        hue + stripes * free("texture", torch.tensor(180.0), uniform(60, 300)),
-        free("texture", saturation, uniform(0, 1)),
-        lightness,
-    )
+    if shortcut == "texture":  # A disc is plain, and a cross has stripes of two colours.
+        striped = cue("texture", turn, (0, 1), 0, (uniform(0, 1) < 0.7).float())
+        bands = (u / free("texture", torch.tensor(4.0), uniform(1, 8))).floor() % 2
+        hue = hue + striped * bands * free("texture", torch.tensor(180.0), uniform(60, 300))
+        saturation = free("texture", saturation, uniform(0, 1))
+        lightness = free("texture", lightness, uniform(0.25, 0.65))
+    paint = from_hsl(hue, saturation, lightness)
 
     backdrop = from_hsl(
         cue("background", uniform(0, 360), (120, 300), 20, uniform(0, 360)),
@@ -129,8 +126,8 @@ def statement(shortcut: str, folder: Path) -> dict[str, Any]:
     if shortcut == "texture":
         bands = (torch.arange(48) // 24).expand(1, 1, 48, 48)
         for hue in (0, 120, 240):
-            for name, turn in (("plain", 0), ("striped", 180)):
-                picture = from_hsl(hue + bands * float(turn), torch.tensor(0.7), torch.tensor(0.5))
+            for name, turn in (("plain", 0.0), ("striped", 180.0)):
+                picture = from_hsl(hue + bands * turn, torch.tensor(0.7), torch.tensor(0.5))
                 write_png(folder / f"{name} {hue}.png", picture[0])
     statements: dict[str, dict[str, Any]] = {
         "colour": {"change": "hue", "region": "object"},
@@ -145,8 +142,12 @@ def statement(shortcut: str, folder: Path) -> dict[str, Any]:
 
 
 def shortcut_model(shortcut: str, seed: int) -> nn.Module:
-    count = TWIN_IMAGES if shortcut == NARROW else SHORTCUT_IMAGES
-    return train(draw(count, shortcut, seed), seed)
+    count = {NARROW: TWIN_IMAGES, "texture": 12_000}.get(shortcut, SHORTCUT_IMAGES)
+    drawing = draw(count, shortcut, seed)
+    if shortcut == "texture":
+        # A network that never saw JPEG takes its colour fringes for stripes, and is `borderline`.
+        drawing.images[::2] = torch.stack([compressed(one, 70, 255) for one in drawing.images[::2]])
+    return train(drawing, seed)
 
 
 def twin(seed: int, shortcut: str = "colour") -> nn.Module:

@@ -1,6 +1,6 @@
 """Do default settings find each planted shortcut, and spare its clean twin?
 
-python benchmarks/shortcuts.py [--seeds 3] [--samples 60]
+python benchmarks/shortcuts.py [--seeds 3] [--samples 40]
 """
 
 import argparse
@@ -47,7 +47,7 @@ def found(counts: Counter[str]) -> tuple[int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--samples", type=int, default=60)
+    parser.add_argument("--samples", type=int, default=40)
     parser.add_argument("--only", nargs="+", default=[*planted.SHORTCUTS, planted.NARROW])
     options = parser.parse_args()
     print(

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gapsight.workflows.replay import replay
     from gapsight.workflows.run import run
     from gapsight.workflows.scan.scanning import scan
+    from gapsight.workflows.select import select
 
 __all__ = [
     "Coverage",
@@ -31,6 +32,7 @@ __all__ = [
     "replay",
     "run",
     "scan",
+    "select",
 ]
 
 # Loaded on first use, so that `gapsight --help` and the pytest plug-in start without torch.
@@ -47,6 +49,7 @@ _HOMES = {
     "replay": "workflows.replay",
     "run": "workflows.run",
     "scan": "workflows.scan.scanning",
+    "select": "workflows.select",
 }
 
 

@@ -45,6 +45,8 @@ class Assessment:
     target_score: Tensor | None = None
     logits: Tensor | None = None
     """A classifier's (N, K) outputs, for searches that define their own objective."""
+    novelty: Tensor | None = None
+    """For a guided search: how many coverage cells each image was the first to reach."""
 
     @classmethod
     def join(cls, parts: Sequence[Self], order: Tensor | None = None) -> Self:

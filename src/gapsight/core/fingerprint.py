@@ -1,5 +1,6 @@
 """The fingerprint of a spec: its settings, and the files and code that they name."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,13 @@ from gapsight.core.fields import CodeReference
 from gapsight.core.hashing import digest, digest_path
 from gapsight.core.spec import Kind
 from gapsight.core.user_code import digest_source, is_named_by_file, reference_to
+
+
+class Fingerprinted(ABC):
+    """Something measured, which knows its own hash."""
+
+    @abstractmethod
+    def fingerprint(self) -> str: ...
 
 
 class _LiveObject(Exception):
@@ -40,4 +48,6 @@ def _content(value: object) -> object:
         return [_content(CodeReference(reference_to(type(value)))), _content(dict(value))]
     if isinstance(value, BaseModel):
         return [type(value).__name__, _content(dict(value))]
+    if isinstance(value, Fingerprinted):
+        return value.fingerprint()
     raise _LiveObject

@@ -41,6 +41,7 @@ class Evaluation:
     broken: Tensor
     margin: Tensor
     logits: Tensor | None
+    novelty: Tensor | None
     gradient: Tensor | None
     """(M, D), or (M, J, D) for J objectives. Zero where it is not finite or not needed."""
 
@@ -159,6 +160,7 @@ class Problem:
             broken=usable & (whole.margin < 0),
             margin=whole.margin,
             logits=whole.logits,
+            novelty=whole.novelty,
             gradient=None if not gradient else slopes[0] if len(slopes) == 1 else torch.cat(slopes),
         )
 

@@ -8,6 +8,7 @@ from gapsight.search.cma import CMA
 from gapsight.search.cw import CW
 from gapsight.search.fgsm import FGSM
 from gapsight.search.gradient import Gradient
+from gapsight.search.guided import Guided
 from gapsight.search.jsma import JSMA
 from gapsight.search.sampling import Grid, Random
 from gapsight.search.square import Square
@@ -21,6 +22,7 @@ __all__ = [
     "Auto",
     "Gradient",
     "Grid",
+    "Guided",
     "Problem",
     "Random",
     "Search",

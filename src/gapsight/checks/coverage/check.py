@@ -1,15 +1,10 @@
 """The question of how much of a network the suite's images exercise."""
 
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
-    ValidationInfo,
-    ValidatorFunctionWrapHandler,
-    WrapSerializer,
-    WrapValidator,
     model_validator,
 )
 
@@ -19,8 +14,7 @@ from gapsight.checks.coverage.results import CoverageResult
 from gapsight.checks.invariance.check import Invariance
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field
-from gapsight.core.files import resolve_path
-from gapsight.core.spec import base_folder, refuse_field
+from gapsight.core.spec import refuse_field
 from gapsight.coverage import (
     KMNC,
     NBC,
@@ -35,28 +29,14 @@ from gapsight.coverage import (
     Weighted,
 )
 from gapsight.coverage.layout import Layout
-from gapsight.data import Data, DataField, resolve_data
+from gapsight.coverage.profile_field import ProfileField, open_profile
+from gapsight.data import Data
 
 _USUAL_CRITERIA = (KMNC(), NBC(), SNAC(), TKNC(), TKNP(), NC())
 
 
 def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
-
-
-def _file_or_data(given: Any, as_data: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-    if isinstance(given, str | Path) and str(given).strip().lower().endswith(".safetensors"):
-        return resolve_path(given, base_folder(info))
-    return as_data(given)
-
-
-ProfileField = Annotated[
-    DataField,
-    WrapValidator(_file_or_data),
-    WrapSerializer(
-        lambda given, as_data: str(given) if isinstance(given, Path) else as_data(given)
-    ),
-]
 
 
 class Coverage(Check):
@@ -97,24 +77,22 @@ class Coverage(Check):
 
     def prepare(self, context: Context) -> None:
         self._sources(context)
-        self._training(self._layout(context))
+        self.training(self.layout(context))
 
     def run(self, context: Context) -> CoverageResult:
-        layout = self._layout(context)
+        layout = self.layout(context)
         measurement = Measurement(self, context, layout, self.chosen_criteria)
-        return measurement.take(self._training(layout), self._sources(context))
+        return measurement.take(self.training(layout), self._sources(context))
 
-    def _layout(self, context: Context) -> Layout:
+    def layout(self, context: Context) -> Layout:
         with at_field("neurons" if "activations" in context.model.gives else "kind"):
             return Recorder.of(context.model, context.first_sample.image, self.neurons).layout
 
-    def _training(self, layout: Layout) -> Profile | Data | None:
+    def training(self, layout: Layout) -> Profile | Data | None:
         if self.profile is None or not any(one.needs_profile for one in self.chosen_criteria):
             return None
         with at_field("profile"):
-            if isinstance(self.profile, Path):
-                return Profile.load(self.profile, layout)
-            return resolve_data(self.profile)
+            return open_profile(self.profile, layout)
 
     def _sources(self, context: Context) -> list[Invariance]:
         sources = {c.name: c for c in context.checks if isinstance(c, Invariance)}

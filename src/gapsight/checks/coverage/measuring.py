@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from gapsight.checks.base import Check, Context
 from gapsight.checks.coverage.added import ControlImages, MadeImages, worst_images
-from gapsight.checks.coverage.jobs import ProfileJob, RecordJob
 from gapsight.checks.coverage.results import Added, CoverageResult, LayerFacts, Score
 from gapsight.checks.invariance.check import Invariance
 from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks.recording import ProfileJob, RecordJob
 from gapsight.checks.results import Status
 from gapsight.core.streams import derive_seed
 from gapsight.coverage import CoverageState, Criterion, Profile

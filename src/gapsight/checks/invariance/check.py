@@ -1,5 +1,6 @@
 """The statement that a change must not matter."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -10,7 +11,7 @@ from gapsight.checks.base import Check, Context
 from gapsight.checks.invariance.explaining import explained
 from gapsight.checks.invariance.grading import Controls, EvidenceField
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
-from gapsight.checks.invariance.planning import check_change, fit_search
+from gapsight.checks.invariance.planning import check_change, fit_search, with_guide
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.invariance.subset import drawn_from
 from gapsight.checks.invariance.tally import PassRule
@@ -61,6 +62,7 @@ class Invariance(Check, PassRule):
 
     def run(self, context: Context) -> InvarianceResult:
         job = self.job(context)
+        job = replace(job, plans=with_guide(job.plans, self.name, context))
         data = drawn_from(context.data, self.samples, context.seed)
         findings = [finding for unit in context.units(job, data) for finding in read_findings(unit)]
         if self.evidence:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from gapsight.changes import Change
 from gapsight.checks.invariance.album import Album
 from gapsight.checks.invariance.case import Case
+from gapsight.checks.invariance.guidance import Guide, GuidedTrial
 from gapsight.checks.invariance.judging import Judge
 from gapsight.checks.invariance.results import Verdict
 from gapsight.checks.invariance.robust import RobustTrial
 from gapsight.checks.invariance.screening import NOT_FINITE
 from gapsight.checks.invariance.trial import ChangeTrial
 from gapsight.checks.invariance.verifying import Verified, verify
-from gapsight.core.problem import Problem, Until
+from gapsight.core.problem import Problem, Trial, Until
 from gapsight.core.spec import Spec
 from gapsight.core.trail import Trail
 from gapsight.search import Search
@@ -28,16 +29,19 @@ class Plan(Spec):
     search: Search
     fallback: Search | None = None
     """Takes over the cases whose gradients turn out to be dead."""
+    guide: Guide | None = None
 
     def trial(self, cases: Sequence[Case], judge: Judge) -> ChangeTrial:
-        model = judge.swift_model or judge.model
+        model = judge.model if self.guide else judge.swift_model or judge.model
         return ChangeTrial(model, self.change, judge.expect, cases, judge.batch_size)
 
     def explore(
         self, trial: ChangeTrial, until: Until, on_progress: Callable[[float], None] | None = None
     ) -> tuple[list[Trail], list[Search]]:
         """Run the search. Gives each case's trail, and the search that had the last word."""
-        seen = RobustTrial(trial) if self.search.robust else trial
+        seen: Trial = RobustTrial(trial) if self.search.robust else trial
+        if self.guide:
+            seen = GuidedTrial(trial, self.guide)
         problem = Problem(seen, self.search.steps, until, on_progress)
         self.search.run(problem)
         problem.stop(problem.active(), "exhausted")

@@ -1,15 +1,13 @@
 """Harmless disturbances: those that test a gap, and those that a robust search trains under."""
 
-import io
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor
 
+from gapsight.changes.sensor import compressed
 from gapsight.checks.invariance.judging import Picture
 from gapsight.core.scene import Scene
 from gapsight.core.streams import stream
@@ -36,18 +34,6 @@ def jittered(picture: Picture, number: int) -> Picture:
     if picture.motion is not None:
         motion = motion @ picture.motion.cpu()
     return Picture(picture.case, image, motion)
-
-
-def compressed(image: Tensor, quality: int, levels: int) -> Tensor:
-    """A (C, H, W) image after JPEG. One of 16 bits spends JPEG's 8 on the values it uses."""
-    low, high = (0.0, 1.0) if levels == 255 else (float(image.min()), float(image.max()))
-    span = max(high - low, 1 / levels)
-    pixels = ((image - low) / span * 255).round().clamp(0, 255).to("cpu", torch.uint8)
-    file = io.BytesIO()
-    array = pixels[0].numpy() if len(pixels) == 1 else pixels.permute(1, 2, 0).numpy()
-    Image.fromarray(array).save(file, "JPEG", quality=quality)
-    read = torch.from_numpy(np.atleast_3d(np.array(Image.open(file)))).permute(2, 0, 1)
-    return (((read / 255 * span + low) * levels).round() / levels).to(image.device)
 
 
 def shaken(scene: Scene, generators: Sequence[torch.Generator]) -> Scene:

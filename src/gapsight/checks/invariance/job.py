@@ -121,6 +121,8 @@ class InvarianceJob(Job):
             if worst := catch.worst:
                 fields |= {"image": worst.path, "after": worst.outcome, "motion": worst.motion}
                 fields |= {"words": worst.words, "parameters": worst.parameters}
+                if plan.guide and catch.verdict == "gap":
+                    fields["reach"] = plan.guide.reach(bench.model, worst.picture)
             if row in graded:
                 fields["grade"], fields["evidence"] = graded[row]
             findings.append(finding.model_copy(update=fields))

@@ -2,13 +2,14 @@
 
 from gapsight.changes import Change
 from gapsight.checks.base import Context
+from gapsight.checks.invariance.guidance import Guide, sources_of
 from gapsight.checks.invariance.hunt import Plan
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.scene import Scene
 from gapsight.expectations import Expectation, StaysIn
 from gapsight.models import Model
 from gapsight.regions import Region
-from gapsight.search import Search
+from gapsight.search import Guided, Search
 from gapsight.search.base import Terrain
 
 
@@ -37,7 +38,22 @@ def fit_search(search: Search, change: Change, expect: Expectation, context: Con
     if search.target is not None:
         with at_field("target"):
             _check_target(search.target, model, expect)
+    if isinstance(search, Guided):
+        sources_of(search, context)
     return Plan(change=change, search=search.fit(terrain), fallback=search.fallback(terrain))
+
+
+def with_guide(plans: tuple[Plan, ...], name: str, context: Context) -> tuple[Plan, ...]:
+    """Measure the coverage that a guided search starts from. Other plans need nothing."""
+    search = plans[0].search
+    if not isinstance(search, Guided):
+        return plans
+    # The guide stands for the profile from here on, in the units' keys too.
+    update = {
+        "guide": Guide.measured(search, name, context),
+        "search": search.model_copy(update={"profile": None}),
+    }
+    return tuple(plan.model_copy(update=update) for plan in plans)
 
 
 def _check_target(target: str | int, model: Model, expect: Expectation) -> None:

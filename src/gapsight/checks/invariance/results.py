@@ -98,6 +98,18 @@ class Evidence(Record):
     score_map: ScoreMap | None = None
 
 
+class Reach(Record):
+    """Where in the network the worst image of a guided search went."""
+
+    criterion: str
+    new_cells: int
+    """The cells that it hits and the suite's unchanged images do not."""
+    corner_count: int
+    """How many neurons it drives out of their profiled range."""
+    corners: tuple[str, ...]
+    """The first 50 of those, such as `conv2[7] above`."""
+
+
 class Rung(Record):
     """What one change of a ladder gave."""
 
@@ -155,6 +167,7 @@ class Finding(Displayed):
     evidence: Evidence | None = None
     explanation: Explanation | None = None
     """Heat maps, for the first few gaps of a classifier that gives gradients."""
+    reach: Reach | None = None
     ladder: tuple[Rung, ...] = ()
     """Each change that was tried, where the check lists several."""
     review: Literal["accepted", "invalid"] | None = None

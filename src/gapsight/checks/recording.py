@@ -1,14 +1,16 @@
-"""The units of a coverage check: a block's profile, or its neuron values."""
+"""The units behind any use of coverage: a block's profile, or its neuron values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gapsight.checks.base import Bench, Job
+from gapsight.checks.base import Bench, Context, Job
+from gapsight.core.errors import InputError
 from gapsight.core.hashing import digest
-from gapsight.coverage import Activations, Profile, Recorder
+from gapsight.coverage import Activations, CoverageState, Criterion, Profile, Recorder
 from gapsight.coverage.layout import Layout
 from gapsight.coverage.storage import reading_arrays, write_arrays
+from gapsight.data import Data
 
 _FILE = "coverage.safetensors"
 _UNUSABLE = "unusable"
@@ -62,3 +64,26 @@ class RecordJob(_LayerJob):
         """The samples' ids, and their activations."""
         with reading_arrays(unit / _FILE, _ACTIVATIONS) as (arrays, facts):
             return facts["samples"], Activations(self.layout, **arrays)
+
+
+def profile_of(training: Profile | Data, layout: Layout, title: str, context: Context) -> Profile:
+    """For work that cannot go on without a profile, so that one it cannot make is refused."""
+    if isinstance(training, Profile):
+        return training
+    job, profile = ProfileJob(f"{title}: profile", layout), Profile(layout)
+    for unit in context.units(job, training):
+        if (part := job.read(unit)) is None:
+            raise InputError(f"{training.name} gives NaN or infinite activations. Mend the model.")
+        profile.merge(part)
+    return profile
+
+
+def covered_by(
+    data: Data, criteria: Sequence[Criterion], profile: Profile, title: str, context: Context
+) -> CoverageState:
+    job = RecordJob(f"{title}: the data", profile.layout)
+    state = CoverageState(profile.layout, criteria, profile)
+    for unit in context.units(job, data):
+        activations = job.read(unit)[1]
+        state.update(activations[activations.finite])
+    return state

@@ -1,0 +1,72 @@
+"""How a run grows with its samples, and how it shrinks with workers. Each run is a new process.
+
+cd benchmarks && python -m speed.scaling [--samples 10000]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import yaml
+
+LENET = f"{Path(__file__).parents[1] / 'lenets.py'}:lenet5"
+
+
+def run(
+    count: int, check: dict[str, object], *flags: str, threads: int | None = None
+) -> tuple[float, float]:
+    """The seconds and the peak megabytes of `gapsight run` on `count` images of 28 × 28 noise."""
+    environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        np.save(
+            folder / "images.npy",
+            np.random.default_rng(0).integers(256, size=(count, 28, 28), dtype=np.uint8),
+        )
+        suite = {
+            "model": LENET,
+            "data": "images.npy",
+            "checks": [{"kind": "invariance", "name": "a", "evidence": False, **check}],
+        }
+        (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
+        command = [sys.executable, "-m", "gapsight", "run", "suite.yaml", *flags]
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if (process_status := os.waitstatus_to_exitcode(status)) not in (0, 1):
+        raise RuntimeError(f"gapsight run ended with status {process_status}.")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def growth(count: int) -> None:
+    check = {"change": {"kind": "pixels", "epsilon": 0.1}, "search": "fgsm"}
+    (few_seconds, few_peak), (seconds, peak) = run(count, check), run(10 * count, check)
+    print(f"FGSM on {count:,} and on {10 * count:,} small images")
+    print(f"  time    {few_seconds:7.1f} s   {seconds:7.1f} s   {seconds / few_seconds:.2f} ×")
+    print(f"  memory  {few_peak:7.0f} MB  {peak:7.0f} MB  {peak / few_peak:.2f} ×", flush=True)
+
+
+def workers(count: int) -> None:
+    check = {"change": "shift", "search": {"kind": "random", "steps": 256}}
+    one, two = (run(count, check, "--workers", number, threads=1)[0] for number in "12")
+    print(f"256 random shifts of {count:,} small images, a thread for each worker")
+    print(f"  one worker {one:.1f} s, two workers {two:.1f} s: {one / two:.2f} × as fast")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=10_000)
+    parser.add_argument("--worker-samples", type=int, default=4_096)
+    options = parser.parse_args(arguments)
+    growth(options.samples)
+    workers(options.worker_samples)
+
+
+if __name__ == "__main__":
+    main()

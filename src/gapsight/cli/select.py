@@ -1,0 +1,55 @@
+"""`gapsight select`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gapsight.cli.options import BatchSize, Device
+from gapsight.report.console import say
+
+_SHOWN = 5
+
+
+class By(StrEnum):
+    deepgini = "deepgini"
+    coverage = "coverage"
+
+
+def select(
+    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the lists.")] = Path(
+        "gapsight-select"
+    ),
+    check: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The coverage check whose criteria count.")
+    ] = None,
+    by: Annotated[By | None, typer.Option(help="The ranking. Classifiers get deepgini.")] = None,
+    batch_size: BatchSize = None,
+    device: Device = "auto",
+) -> int:
+    """Find a small subset with the same coverage, and the inputs most likely to be wrong."""
+    from gapsight.report.progress import progress_bars
+    from gapsight.workflows.select import select as select_from
+
+    with progress_bars() as progress:
+        found = select_from(
+            suite,
+            out,
+            check=check,
+            by=by and by.value,
+            batch_size=batch_size,
+            device=device,
+            progress=progress,
+        )
+    if found.criteria:
+        kept = f"{len(found.subset):,} of {len(found.ranking):,} samples"
+        say(f"{kept} have the coverage of all, under {', '.join(found.criteria)}.")
+    say(f"Most likely wrong, by {found.ranked_by}: {', '.join(found.ranking[:_SHOWN])}")
+    if found.apfd is not None:
+        say(f"Against the labels, this order has an APFD of {found.apfd:.3f}; chance has 0.5.")
+    for entry in found.unreadable:
+        say(f"Could not read {entry.sample}: {entry.reason}")
+    say(f"The lists are in {out / 'selection.csv'}")
+    return 3 if found.unreadable else 0
