@@ -10,7 +10,7 @@ from torch import nn
 
 import gapsight as gs
 from gapsight.checks.coverage.added import ControlImages, shuffled, worst_images
-from gapsight.checks.coverage.jobs import ProfileJob, RecordJob
+from gapsight.checks.recording import ProfileJob, RecordJob
 from gapsight.coverage import CoverageState, Profile, Recorder
 from gapsight.data.png import read_png, write_png
 from support.small import noise_images, small_cnn

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 from PIL import Image
 
+from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.results import (
     Control,
     Evidence,
@@ -73,7 +74,7 @@ def graded(sample="car.jpg", grade="common", **fields):
 
 def tallied(*findings, fail_on="fragile", **fields):
     """A result whose status and rates follow from its findings."""
-    return invariance(*findings, **PassRule(fail_on=fail_on).tally(findings) | fields)
+    return invariance(*findings, **PassRule(fail_on=fail_on).tally(Findings(findings)) | fields)
 
 
 def invariance(*findings, **fields):

@@ -1,5 +1,6 @@
 """What every check reports."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from gapsight.core.display import Displayed, Row
@@ -33,6 +34,10 @@ class CheckResult(Displayed):
             }
             for each in own or [{"status": self.status, "summary": self.summary}]
         ]
+
+    def json_parts(self) -> Iterator[bytes]:
+        """Its JSON in pieces, so that a long result need not fit into memory."""
+        yield self.model_dump_json().encode()
 
     def explain_failure(self) -> str:
         """What a failing test prints."""

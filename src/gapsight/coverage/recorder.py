@@ -37,7 +37,7 @@ class Recorder:
         if loaded.module is None or "activations" not in loaded.gives:
             raise InputError(
                 f"Coverage reads a model's activations, and {loaded.name} gives none. Give the "
-                "model as a torch module that takes batches of any size."
+                "model as a torch module, or as a .pt2 or .keras file."
             )
         noise = torch.rand(2, *example.shape[-3:], generator=stream("layers"))
         with loaded.measuring():

@@ -40,7 +40,6 @@ def load_exported(file: Path) -> Model:
         name=file.name,
         preprocessing=preprocessing,
         batch=batch,
-        gives={"gradients"},  # Exporting flattens the layers into one graph.
         origin=digest("pt2", digest_path(file)),
     )
 

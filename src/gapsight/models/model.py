@@ -55,8 +55,6 @@ class Model:
         self.gives: set[Ability] = set(gives) if self.module is not None and not numpy else set()
         self.batch = batch
         """The only batch size that the network takes. Others are split and padded to fit."""
-        if batch:
-            self.gives.discard("activations")  # They would be those of the pieces.
         self.numpy = numpy
         """Whether the network takes NumPy arrays; None until that has been tried."""
         self.proven = proven

@@ -86,7 +86,7 @@ def _failed(check: CheckResult, others: int) -> Lead:
         badly.append(f"The baseline accepts {check.gap_rate.count - len(gaps):,} of these.")
     meaning = phrases.MEANINGS[phrases.outcome_of(worst)]
     if worst.grade:
-        count = sum(gap.grade == worst.grade for gap in gaps)
+        count = sum(gap.grade == worst.grade for gap in gaps.briefs())
         meaning = (
             f"{counted(count, 'gap')} {'is' if count == 1 else 'are'} {worst.grade}. {meaning}"
         )
@@ -97,7 +97,7 @@ def _failed(check: CheckResult, others: int) -> Lead:
 def _doubtful(check: CheckResult, count: int) -> Lead:
     broke = [f"No check failed, but {counted(count, 'check')} could not decide."]
     trust = ["This is not a pass.", f"{check.name}: {check.summary}"]
-    findings = check.findings if isinstance(check, InvarianceResult) else ()
+    findings = check.findings.briefs() if isinstance(check, InvarianceResult) else ()
     verdicts = Counter(finding.verdict for finding in findings if finding.review != "invalid")
     if verdicts["already_wrong"] > max(verdicts["inconclusive"], verdicts.total() / 2):
         step = (
@@ -115,7 +115,7 @@ def _passed(checks: list[CheckResult]) -> Lead:
     if not searched:
         trust = ["No invariance check ran, so this run searched for no gap."]
         return Lead(None, ["No check failed."], trust, ["Read the scores of each check."])
-    gaps = [f for check in searched for f in check.findings if f.verdict == "gap"]
+    gaps = [f for check in searched for f in check.findings.briefs() if f.verdict == "gap"]
     tolerated = sum(gap.review != "invalid" for gap in gaps)
     broke = ["No check failed."]
     steps = ["Test more images, allow wider changes, or give the searches more steps."]

@@ -1,9 +1,10 @@
 """What findings and their evidence mean, in words that every output shares."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.grading import reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.report.wording import counted, interval, spoken
@@ -27,34 +28,26 @@ MEANINGS = {
 _ORDER = {outcome: place for place, outcome in enumerate(MEANINGS)}
 
 
-def outcome_of(finding: Finding) -> str:
+def outcome_of(finding: Finding | Brief) -> str:
     return finding.review or finding.grade or finding.verdict
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+def worst_first(findings: Findings) -> Findings:
     """By grade, and within a grade by how far the expectation was broken."""
-
-    def place(finding: Finding) -> tuple[int, int, float]:
-        margin = finding.after.margin if finding.after else 0
-        return _ORDER[outcome_of(finding)], _ORDER[finding.grade or finding.verdict], margin
-
-    return sorted(findings, key=place)
+    return findings.ordered_by(
+        lambda one: (_ORDER[outcome_of(one)], _ORDER[one.grade or one.verdict])
+    )
 
 
-def outcomes(findings: Iterable[Finding]) -> dict[str, int]:
-    found = Counter(map(outcome_of, findings))
+def outcomes(findings: Findings) -> dict[str, int]:
+    found = Counter(map(outcome_of, findings.briefs()))
     return {outcome: found[outcome] for outcome in MEANINGS if found[outcome]}
 
 
-def failing_gaps(result: InvarianceResult) -> list[Finding]:
+def failing_gaps(result: InvarianceResult) -> Findings:
     """The gaps that count against the check, worst first."""
-    return worst_first(
-        finding
-        for finding in result.findings
-        if finding.verdict == "gap"
-        and not finding.review
-        and reaches(finding.grade, result.fail_on)
-    )
+    gaps = result.findings.where(lambda one: one.verdict == "gap" and not one.review)
+    return worst_first(gaps.where(lambda gap: reaches(gap.grade, result.fail_on)))
 
 
 def name_of(finding: Finding) -> str:
@@ -62,7 +55,7 @@ def name_of(finding: Finding) -> str:
 
 
 def unit_of(result: InvarianceResult) -> str:
-    return "object" if any(finding.object for finding in result.findings) else "image"
+    return "object" if any(one.of_object for one in result.findings.briefs()) else "image"
 
 
 def what_happened(finding: Finding) -> str:
@@ -72,7 +65,7 @@ def what_happened(finding: Finding) -> str:
     return f"{finding.before.answer.text} → {finding.after.answer.text} with {finding.words}"
 
 
-def more(findings: list[Finding]) -> str:
+def more(findings: Findings) -> str:
     """`5 more findings (2 common, 3 no gap found)`, or nothing if there are none."""
     if not findings:
         return ""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.results import CheckResult
 
@@ -38,8 +39,8 @@ def _in_turns(checks: Sequence[CheckResult], each: int, total: int) -> Counter[i
     """Checks take turns, and a gap's turn comes round more often than another finding's."""
     turns = []
     for at, check in enumerate(checks):
-        findings = check.findings if isinstance(check, InvarianceResult) else ()
-        gaps = sum(finding.verdict == "gap" and not finding.review for finding in findings)
+        findings = check.findings if isinstance(check, InvarianceResult) else Findings()
+        gaps = sum(finding.verdict == "gap" and not finding.review for finding in findings.briefs())
         for rank in range(min(each, len(findings))):
             turns.append((rank if rank < gaps else (rank + 1) * _GAPS_PER_OTHER_FINDING, at))
     return Counter(at for _, at in sorted(turns)[:total])

@@ -171,15 +171,20 @@ def review(
     except ValueError:  # A user's own kind may hold something that no file can.
         return result
     entries = baseline.entries(check.name, terms)
-    findings = [_decided(one, entries.get((one.sample, one.object))) for one in result.findings]
+    listed = {
+        position: _decided(one, entries[one.sample, one.object])
+        for position, one in enumerate(result.findings if entries else ())
+        if (one.sample, one.object) in entries
+    }
+    findings = result.findings.replaced(listed)
     accepted = {key for key, entry in entries.items() if entry.review == "accepted"}
     fixed = [
         (finding.sample, finding.object)
-        for finding in findings
+        for finding in listed.values()
         if finding.verdict == "no_gap_found" and (finding.sample, finding.object) in accepted
     ]
     notes = [*result.notes, *_about_fixed(fixed)]
-    if outgrown := sum(f.review is None and f.review_note is not None for f in findings):
+    if outgrown := sum(f.review is None and f.review_note is not None for f in listed.values()):
         notes.append(f"Stronger than the baseline records, so new again: {outgrown:,}.")
     if file and not file.exists():
         notes.append(f"The baseline {file.name} does not exist yet, so it accepts nothing.")
@@ -189,7 +194,7 @@ def review(
             "expectation, so they cover nothing."
         )
     reviewed = Reviewed(terms=terms, file=file and str(file), fixed=tuple(fixed))
-    update = {"findings": tuple(findings), "notes": tuple(notes), "baseline": reviewed}
+    update = {"findings": findings, "notes": tuple(notes), "baseline": reviewed}
     return result.model_copy(update=update | (check.tally(findings) if entries else {}))
 
 

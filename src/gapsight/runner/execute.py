@@ -14,7 +14,6 @@ from gapsight.checks import Check, Invariance
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field, suggest
-from gapsight.core.files import write_atomically
 from gapsight.core.version import __version__
 from gapsight.data import resolve_data
 from gapsight.models import Model, ModelSpec, load_model
@@ -23,7 +22,7 @@ from gapsight.runner.baseline import Baseline, review
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
 from gapsight.runner.progress import Progress
-from gapsight.runner.results import RESULTS_FILE, DataFacts, ModelFacts, Results
+from gapsight.runner.results import DataFacts, ModelFacts, Results
 from gapsight.runner.store import Store
 from gapsight.runner.suite import Suite
 
@@ -109,7 +108,7 @@ def execute(
             notes=(*context.notes, *data.notes, *([_REUSED] if context.reused else [])),
             folder=context.folder,
         )
-        write_atomically(context.folder / RESULTS_FILE, results.model_dump_json().encode())
+        results.save()
         store.prune()
         finish(results)
     return results

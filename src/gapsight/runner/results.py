@@ -10,6 +10,7 @@ from gapsight.checks import Check
 from gapsight.checks.results import CheckResult
 from gapsight.core.display import Displayed, Row
 from gapsight.core.errors import InputError, one_line, suggest
+from gapsight.core.files import replacing
 from gapsight.core.record import Record, require_known_format
 from gapsight.core.version import FORMAT
 
@@ -79,6 +80,15 @@ class Results(Displayed):
             raise InputError(
                 f"{file} is damaged ({one_line(error)}). Run the suite again to rebuild it."
             ) from error
+
+    def save(self) -> None:
+        """Write `results.json` into the run's folder."""
+        with replacing(self.folder / RESULTS_FILE) as stream:
+            stream.write(self.model_dump_json(exclude={"checks"}).encode()[:-1] + b',"checks":[')
+            for number, check in enumerate(self.checks):
+                stream.write(b",\n" if number else b"\n")
+                stream.writelines(check.json_parts())
+            stream.write(b"]}\n")
 
     def __getitem__(self, name: str) -> Any:
         """The result of the check called `name`."""

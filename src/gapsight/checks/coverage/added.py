@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gapsight.changes import Change, Pixels
-from gapsight.checks.invariance.results import Finding
+from gapsight.checks.invariance.findings import Findings
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.hashing import digest, digest_path
 from gapsight.core.rounding import round_to_levels
@@ -29,13 +29,11 @@ class Made:
     change: Change
 
 
-def worst_images(
-    findings: Sequence[Finding], changes: Sequence[Change], folder: Path
-) -> dict[str, Made]:
+def worst_images(findings: Findings, changes: Sequence[Change], folder: Path) -> dict[str, Made]:
     """By sample. Of a sample's several objects, the one that came nearest to breaking counts."""
     stated = [change.stated() for change in changes]
     made = {}
-    for finding in sorted(findings, key=lambda one: -one.after.margin if one.after else 0):
+    for finding in reversed(findings.ordered_by(lambda brief: 0)):
         if finding.image:
             change = changes[stated.index(finding.change) if len(changes) > 1 else 0]
             region = folder / finding.region if finding.region else None

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
 from gapsight.checks.invariance.explaining import explained
+from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.grading import Controls, EvidenceField
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
 from gapsight.checks.invariance.planning import check_change, fit_search, with_guide
@@ -64,7 +65,8 @@ class Invariance(Check, PassRule):
         job = self.job(context)
         job = replace(job, plans=with_guide(job.plans, self.name, context))
         data = drawn_from(context.data, self.samples, context.seed)
-        findings = [finding for unit in context.units(job, data) for finding in read_findings(unit)]
+        units = context.units(job, data)
+        findings = Findings(finding for unit in units for finding in read_findings(unit))
         if self.evidence:
             findings = explained(findings, self, context)
         target = self.search.target
@@ -75,7 +77,7 @@ class Invariance(Check, PassRule):
             settings=self._settings(job.expect),
             score_name=job.expect.score_name,
             target=None if target is None else context.model.labels.describe(target),
-            findings=tuple(findings),
+            findings=findings,
             **self.tally(findings),
         )
 

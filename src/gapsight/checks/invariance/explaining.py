@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gapsight.checks.base import Bench, Check, Context, Job
 from gapsight.checks.invariance.album import Album
+from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.grading import WEAKEST_FIRST
 from gapsight.checks.invariance.results import Finding
 from gapsight.checks.stability.results import Explanation, Heat
@@ -35,15 +36,15 @@ _HEATS_FILE = "heats.json"
 _HEATS = TypeAdapter(list[Heat])
 
 
-def explained(findings: Sequence[Finding], check: Check, context: Context) -> list[Finding]:
+def explained(findings: Findings, check: Check, context: Context) -> Findings:
     """`findings`, with an explanation on the first few gaps if the model can give one."""
-    result, model = list(findings), context.model
+    model = context.model
     if model.task != "classification" or "gradients" not in model.gives:
-        return result
-    gaps = [row for row, finding in enumerate(findings) if finding.verdict == "gap"]
-    chosen = sorted(gaps, key=lambda row: _precedence(findings[row]))[:MOST_EXPLAINED]
+        return findings
+    first = findings.positions_by(_precedence)[:MOST_EXPLAINED]
+    chosen = [row for row in first if findings[row].verdict == "gap"]
     if not chosen:
-        return result
+        return findings
     images = _Images([each for row in chosen for each in _both(findings[row], row, context.folder)])
     job = ExplainingJob(
         f"{check.name}: heat maps", check.folder_name, derive_seed(context.seed, check.name)
@@ -53,15 +54,16 @@ def explained(findings: Sequence[Finding], check: Check, context: Context) -> li
         for unit in context.units(job, images)
         for heat in _HEATS.validate_json((unit / _HEATS_FILE).read_bytes())
     ]
+    updated = {}
     for row, before, after in zip(chosen, heats[::2], heats[1::2], strict=True):
         explanation = Explanation(before=before, after=after, settings=_NEIGHBOURHOOD.in_words())
-        result[row] = result[row].model_copy(update={"explanation": explanation})
-    return result
+        updated[row] = findings[row].model_copy(update={"explanation": explanation})
+    return findings.replaced(updated)
 
 
-def _precedence(gap: Finding) -> tuple[int, float]:
-    """The report's order of gaps: by grade, then by how far the expectation was broken."""
-    return -WEAKEST_FIRST.index(gap.grade or "fragile"), gap.after.margin if gap.after else 0
+def _precedence(brief: Brief) -> tuple[bool, int]:
+    """The report's order: gaps first, by grade."""
+    return brief.verdict != "gap", -WEAKEST_FIRST.index(brief.grade or "fragile")
 
 
 def _both(gap: Finding, number: int, folder: Path) -> tuple[Sample, Sample]:

@@ -1,8 +1,12 @@
 """What an invariance check reports. Paths are relative to the run's folder."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
 from gapsight.checks.results import CheckResult
 from gapsight.checks.stability.results import Explanation
@@ -235,6 +239,15 @@ class Finding(Displayed):
         return f"{name}: {turn} with {self.words}" + (f" ({self.grade})" if self.grade else "")
 
 
+def _as_findings(given: Any) -> Findings:
+    return given if isinstance(given, Findings) else Findings(map(Finding.model_validate, given))
+
+
+FindingsField = Annotated[
+    Findings, PlainValidator(_as_findings), PlainSerializer(list, return_type=list[Finding])
+]
+
+
 class Reviewed(Record):
     """How a check stands to the baseline."""
 
@@ -261,7 +274,12 @@ class InvarianceResult(CheckResult):
     settings: dict[str, Any] = {}
     """The check as a suite file would state it, with its expectation filled in."""
     baseline: Reviewed | None = None
-    findings: tuple[Finding, ...] = ()
+    findings: FindingsField = Field(default_factory=Findings)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        if update and "findings" in update:
+            update = {**update, "findings": _as_findings(update["findings"])}
+        return super().model_copy(update=update, deep=deep)
 
     def rows(self) -> list[Row]:
         """One row for each finding."""
@@ -269,16 +287,21 @@ class InvarianceResult(CheckResult):
 
     def _settle_in(self, folder: Path) -> None:
         super()._settle_in(folder)
-        for finding in self.findings:
-            finding._settle_in(folder)
+        self.findings.settle_in(folder)
+
+    def json_parts(self) -> Iterator[bytes]:
+        yield self.model_dump_json(exclude={"findings"}).encode()[:-1] + b',"findings":['
+        for number, finding in enumerate(self.findings.as_json()):
+            yield b",\n" + finding if number else b"\n" + finding
+        yield b"]}"
 
     def explain_failure(self) -> str:
-        open_ones = [finding for finding in self.findings if finding.review is None]
+        open_ones = self.findings.where(lambda one: one.review is None)
         if self.status == "failed":
-            gaps = [f for f in open_ones if f.verdict == "gap" and reaches(f.grade, self.fail_on)]
-            at_fault = sorted(gaps, key=lambda f: -WEAKEST_FIRST.index(f.grade or "fragile"))
+            gaps = open_ones.where(lambda f: f.verdict == "gap" and reaches(f.grade, self.fail_on))
+            at_fault = gaps.ordered_by(lambda f: -WEAKEST_FIRST.index(f.grade or "fragile"))
         else:
-            at_fault = [f for f in open_ones if f.verdict in ("inconclusive", "already_wrong")]
+            at_fault = open_ones.where(lambda f: f.verdict in ("inconclusive", "already_wrong"))
         lines = [super().explain_failure(), *self.notes]
         for finding in at_fault[:_MOST_FINDINGS_EXPLAINED]:
             lines += ["", finding.as_example()]

@@ -106,7 +106,7 @@ def _weigh(entry: Screened, before: Outcome | None) -> Screened:
         return entry.settled("inconclusive", f"{NOT_FINITE} on the unchanged image.")
     entry = replace(entry, before=before)
     if before.margin < 0:
-        reason = f"Expected: {claim.text}. The unchanged image already gives {before.answer.text}."
+        reason = f"The unchanged image gives {before.answer.text}, which breaks “{claim.text}”."
         return entry.settled("already_wrong", reason)
     if claim.target is not None and claim.classes is not None and claim.classes[claim.target]:
         return entry.settled("inconclusive", "The search's target is an expected class here.")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
 from gapsight.checks.invariance.results import Finding, Verdict
 from gapsight.checks.results import Status
@@ -20,20 +21,20 @@ class PassRule(Spec):
     allow_inconclusive: Share = 0
     allow_already_wrong: Share = 0.5
 
-    def counts_against(self, finding: Finding) -> bool:
+    def counts_against(self, finding: Finding | Brief) -> bool:
         return finding.verdict == "gap" and reaches(finding.grade, self.fail_on)
 
-    def tally(self, findings: Sequence[Finding]) -> dict[str, Any]:
+    def tally(self, whole: Findings) -> dict[str, Any]:
         """The fields of an `InvarianceResult` that follow from its findings."""
-        invalid = sum(finding.review == "invalid" for finding in findings)
-        findings = [finding for finding in findings if finding.review != "invalid"]
+        findings = [brief for brief in whole.briefs() if brief.review != "invalid"]
+        invalid = len(whole) - len(findings)
         counts = Counter(finding.verdict for finding in findings)
         searched = [f for f in findings if f.verdict in ("gap", "no_gap_found")]
         gaps = [finding for finding in searched if self.counts_against(finding)]
         grades = Counter(finding.grade for finding in searched)
         by_class = defaultdict(list)
         for finding in searched:
-            if name := finding.label or (finding.before and finding.before.answer.label):
+            if name := finding.class_name:
                 by_class[name].append(self.counts_against(finding))
         rate = Rate.of(len(gaps), len(searched))
         graded = {grade: grades[grade] for grade in reversed(WEAKEST_FIRST) if grades[grade]}
@@ -48,7 +49,7 @@ class PassRule(Spec):
             "by_class": {
                 name: Rate.of(sum(own), len(own)) for name, own in sorted(by_class.items())
             },
-            "mistaken_for": dict(Counter(filter(None, map(_mistake, gaps))).most_common()),
+            "mistaken_for": dict(Counter(gap.mistake for gap in gaps if gap.mistake).most_common()),
         }
 
     def _status(self, counts: Counter[Verdict], rate: Rate) -> Status:
@@ -68,9 +69,9 @@ class PassRule(Spec):
         rate: Rate,
         new: Rate,
         invalid: int,
-        findings: Sequence[Finding],
+        findings: Sequence[Brief],
     ) -> str:
-        noun = "object" if any(finding.object for finding in findings) else "image"
+        noun = "object" if any(finding.of_object for finding in findings) else "image"
         tested = f"{rate.total:,} {noun}{'' if rate.total == 1 else 's'}"
         if counts["gap"]:
             split = ", ".join(f"{count:,} {grade}" for grade, count in grades.items())
@@ -90,10 +91,3 @@ class PassRule(Spec):
         if invalid:
             parts.append(f"{invalid:,} marked invalid and left out")
         return "; ".join(parts) + "."
-
-
-def _mistake(gap: Finding) -> str | None:
-    # A gap by a drop alone keeps its class on top, and was mistaken for nothing.
-    if gap.after is None or (gap.after.answer.top and gap.after.answer.top[0].expected):
-        return None
-    return gap.after.answer.label

@@ -3,12 +3,11 @@
 from gapsight.core.files import write_atomically
 from gapsight.report.exports.junit import junit_xml
 from gapsight.report.exports.markdown import markdown_summary
-from gapsight.report.exports.table import findings_csv
+from gapsight.report.exports.table import write_findings
 from gapsight.runner.results import Results
 
 
 def write_exports(results: Results) -> None:
     write_atomically(results.folder / "junit.xml", junit_xml(results))
     write_atomically(results.folder / "summary.md", markdown_summary(results).encode())
-    # Excel takes a file for UTF-8 only if it begins with the byte-order mark.
-    write_atomically(results.folder / "findings.csv", findings_csv(results).encode("utf-8-sig"))
+    write_findings(results, results.folder / "findings.csv")

@@ -1,10 +1,12 @@
 """`findings.csv`: one row for each finding."""
 
+import codecs
 import csv
-import io
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.core.files import replacing
 from gapsight.report.wording import printable
 from gapsight.runner.results import Results
 
@@ -12,19 +14,20 @@ _COLUMNS = ["check", *Finding(sample="", verdict="gap", change={}).row()]
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-def findings_csv(results: Results) -> str:
+def write_findings(results: Results, path: Path) -> None:
     searched = (check for check in results.checks if isinstance(check, InvarianceResult))
     rows = ({"check": c.name, **finding.row()} for c in searched for finding in c.findings)
-    return as_csv(_COLUMNS, rows)
+    write_csv(path, _COLUMNS, rows)
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
-    stream = io.StringIO()
-    # Text is always quoted, or a spreadsheet that splits at ";" could find a formula inside it.
-    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(columns)
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    return stream.getvalue()
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    with replacing(path) as file:
+        # Excel takes a file for UTF-8 only if it begins with the byte-order mark.
+        stream = codecs.getwriter("utf-8-sig")(file)
+        # Text is always quoted, or a spreadsheet that splits at ";" could find a formula in it.
+        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(columns)
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
 
 
 def _cell(value: object) -> object:

@@ -62,7 +62,7 @@ def view(result: InvarianceResult, run: Results, room: Room | None = None) -> di
         "on_page": phrases.outcomes(findings[: room.in_full + room.listed]),
         "by_class": by_class[:_MOST_CLASSES],
         "other_classes": [rate for _, rate in by_class[_MOST_CLASSES:]],
-        "unlabelled": any(finding.label is None for finding in findings),
+        "unlabelled": not all(brief.labelled for brief in findings.briefs()),
         "mistakes": phrases.mistaken_for(result, _MOST_CLASSES),
         "remarks": remarks(result),
         "shown": [_show(finding, result, run) for finding in in_full],
@@ -86,11 +86,9 @@ def terminal_lines(result: InvarianceResult) -> list[str]:
         lines.append(f"mistaken for: {phrases.mistaken_for(result, _MOST_IN_TERMINAL)}")
 
     repeated = _repeated_reasons(result)
-    findings = [
-        finding
-        for finding in phrases.worst_first(result.findings)
-        if finding.verdict != "no_gap_found" and finding.reason not in repeated
-    ]
+    findings = phrases.worst_first(result.findings).where(
+        lambda one: one.verdict != "no_gap_found" and one.reason not in repeated
+    )
     for place, finding in enumerate(findings[:_MOST_IN_TERMINAL]):
         kind = filter(None, [finding.review, finding.grade, spoken(finding.verdict)])
         line = f"{' '.join(kind)}: {phrases.name_of(finding)}: {phrases.what_happened(finding)}"
@@ -103,7 +101,7 @@ def terminal_lines(result: InvarianceResult) -> list[str]:
 def remarks(result: InvarianceResult) -> list[str]:
     """The reasons and notes that several findings share, each said once."""
     alike: dict[str, list[str]] = defaultdict(list)
-    for note in (note for finding in result.findings for note in finding.notes):
+    for note in (note for finding in result.findings.briefs() for note in finding.notes):
         alike[re.sub(r"\d[\d.,]*", "0", note)].append(note)
     shared = Counter(
         {
@@ -116,7 +114,7 @@ def remarks(result: InvarianceResult) -> list[str]:
 
 
 def _repeated_reasons(result: InvarianceResult) -> Counter[str]:
-    reasons = Counter(finding.reason for finding in result.findings if finding.reason)
+    reasons = Counter(finding.reason for finding in result.findings.briefs() if finding.reason)
     return Counter({reason: count for reason, count in reasons.items() if count > 1})
 
 

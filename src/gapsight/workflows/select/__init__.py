@@ -16,7 +16,7 @@ from gapsight.core.version import FORMAT
 from gapsight.coverage import NC, TKNC, Activations, CoverageState, Profile
 from gapsight.coverage.activations import Array
 from gapsight.models.borrowing import plain_autograd
-from gapsight.report.exports.table import as_csv
+from gapsight.report.exports.table import write_csv
 from gapsight.runner import Suite, load_suite
 from gapsight.runner.context import RunContext
 from gapsight.runner.execute import prepare
@@ -160,4 +160,4 @@ def _write(selection: Selection, answers: dict[str, str], folder: Path) -> None:
         )
     ]
     write_atomically(folder / "selection.json", selection.model_dump_json(indent=1).encode())
-    write_atomically(folder / "selection.csv", as_csv(list(rows[0]), rows).encode("utf-8-sig"))
+    write_csv(folder / "selection.csv", list(rows[0]), rows)
