@@ -1,0 +1,135 @@
+"""Short searches for the images that a classifier, as it is now, does worst on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gapsight.checks import Invariance
+from gapsight.checks.base import Context
+from gapsight.checks.invariance.case import Case
+from gapsight.checks.invariance.hunt import Plan
+from gapsight.checks.invariance.judging import Judge
+from gapsight.checks.invariance.verifying import pictures_at
+from gapsight.core.claim import Claim
+from gapsight.core.errors import InputError
+from gapsight.core.sample import Sample
+from gapsight.core.streams import derive_seed
+from gapsight.expectations import KeepsLabel, StaysIn
+from gapsight.models import Model
+from gapsight.regions.base import MissingRegion, Region
+from gapsight.search import Auto
+
+STEPS = 8
+_FEWEST_STEPS = 2
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image to train on, and the classes that are right for it."""
+
+    sample: Sample
+    image: Tensor
+    classes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """One change of a check."""
+
+    check: str
+    region: Region | None
+    plan: Plan
+    group: frozenset[int]
+    """The classes that the check lets stand in for each other."""
+
+
+class Generator:
+    """Changes each example by one of the statements, drawn at random. Nothing is saved."""
+
+    def __init__(
+        self,
+        checks: Sequence[Invariance],
+        context: Context,
+        steps: int,
+        invalid: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        """`invalid` names, for each check, the samples whose label its change does alter."""
+        self._statements = [_statements_of(check, context, steps) for check in checks]
+        self._batch_size, self._invalid = context.batch_size, invalid or {}
+        self.queries = 0
+
+    def __call__(
+        self, model: Model, examples: Sequence[Example], *keys: object
+    ) -> list[Example | None]:
+        """None stands for an example that no statement applies to. `keys` seed the searches."""
+        groups: dict[int, list[tuple[int, _Statement, Case]]] = defaultdict(list)
+        for row, example in enumerate(examples):
+            if drawn := self._draw(model, example, derive_seed(*keys, example.sample.id)):
+                groups[id(drawn[0])].append((row, *drawn))
+        found: list[Example | None] = [None] * len(examples)
+        with model.measuring():
+            for members in groups.values():
+                rows, statements, cases = zip(*members, strict=True)
+                for row, worst in zip(rows, self._search(model, statements[0], cases), strict=True):
+                    found[row] = worst
+        return found
+
+    def _draw(self, model: Model, example: Example, seed: int) -> tuple[_Statement, Case] | None:
+        sample = example.sample
+        # Checks come in an order of their own for each seed, and the first that applies is taken.
+        for rungs in sorted(self._statements, key=lambda own: derive_seed(seed, own[0].check)):
+            statement = rungs[seed % len(rungs)]
+            if sample.id in self._invalid.get(statement.check, ()):
+                continue
+            try:
+                region = statement.region.mask(sample) if statement.region else None
+            except MissingRegion:
+                continue
+            if region is not None and not region.any():
+                continue
+            grouped = statement.group.issuperset(example.classes)
+            classes = torch.zeros(len(model.labels), dtype=torch.bool, device=model.device)
+            classes[list(statement.group if grouped else example.classes)] = True
+            # The claim comes from the label alone, so a sample that is wrong already has one too.
+            claim = Claim("keeps its label", classes.new_zeros((), dtype=torch.float32), classes)
+            return statement, Case(sample, region, claim, seed, sample.stem)
+        return None
+
+    def _search(
+        self, model: Model, statement: _Statement, cases: Sequence[Case]
+    ) -> list[Example | None]:
+        trial = statement.plan.trial(cases, Judge(model, KeepsLabel(), self._batch_size))
+        trails, _ = statement.plan.explore(trial, None)
+        self.queries += sum(trail.queries for trail in trails)
+        points = {k: one.worst_point for k, one in enumerate(trails) if one.worst_point is not None}
+        found: list[Example | None] = [None] * len(cases)
+        if points:
+            pictures = pictures_at(trial, list(points), torch.stack(list(points.values())))
+            for row, picture in zip(points, pictures, strict=True):
+                classes = picture.case.claim.class_numbers or ()
+                found[row] = Example(picture.case.sample, picture.image, classes)
+        return found
+
+
+def require_steps(steps: int) -> None:
+    if steps < _FEWEST_STEPS:
+        raise InputError(f"A search needs more than {steps} steps. Give {_FEWEST_STEPS} or more.")
+
+
+def require_classifier(model: Model) -> None:
+    if model.task != "classification":
+        raise InputError(
+            f"Only a classifier can be retrained, and the task of {model.name} is {model.task}. "
+            "`gapsight export` writes a detector's gaps as a training set."
+        )
+
+
+def _statements_of(check: Invariance, context: Context, steps: int) -> list[_Statement]:
+    # The stated search may aim at one class, or need a long budget. Training wants neither.
+    job = check.model_copy(update={"search": Auto(steps=steps)}).job(context)
+    expect = job.expect
+    group = context.model.labels.find_all(expect.classes) if isinstance(expect, StaysIn) else ()
+    return [_Statement(check.name, job.region, plan, frozenset(group)) for plan in job.plans]

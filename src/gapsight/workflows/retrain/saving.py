@@ -1,0 +1,135 @@
+"""Write the new weights where they harm nothing, and load them as the user will."""
+
+import copy
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from gapsight.core.errors import InputError
+from gapsight.core.fields import CodeReference
+from gapsight.core.files import write_atomically
+from gapsight.core.hashing import digest_tensors
+from gapsight.core.sample import Sample
+from gapsight.core.user_code import load_attribute
+from gapsight.core.version import FORMAT
+from gapsight.models import Model, ModelSpec, load_model
+from gapsight.models.keras_files import is_keras
+from gapsight.models.weights import load_weights
+from gapsight.runner import Suite
+from gapsight.workflows.retrain.results import REPORT_FILE, WEIGHTS_FILE
+
+RUNS = "before", "after"
+
+_MARK = {"format": str(FORMAT), "made_by": "gapsight retrain"}
+
+
+def require_torch_module(model: Model) -> nn.Module:
+    module = model.module
+    if module is None or model.numpy or is_keras(module) or model.name.lower().endswith(".pt2"):
+        raise InputError(
+            f"Only a torch module can be retrained, and {model.name} is none. Name its builder, "
+            "or train it yourself on what `gapsight export` writes."
+        )
+    if not all(isinstance(value, Tensor) for value in module.state_dict().values()):
+        raise InputError(
+            f"The state of {model.name} holds more than tensors, so safetensors cannot store it. "
+            "Train it in your own loop, with gapsight.WorstCases."
+        )
+    return module
+
+
+def require_room(folder: Path, suite: Suite, module: nn.Module) -> None:
+    """Refuse a folder in which anything but an earlier retraining's files would be replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder with --out.")
+    file, spec = folder / WEIGHTS_FILE, suite.model
+    problem = None
+    if isinstance(spec, ModelSpec) and spec.source == f"hf:{folder}":
+        problem = f"{folder} holds the model itself"
+    elif file.exists():
+        stated = spec.weights if isinstance(spec, ModelSpec) else None
+        if stated and stated.samefile(file):
+            problem = f"{file} holds the suite's own weights"
+        elif not _is_ours(file):
+            problem = f"{file} exists, and no retraining wrote it"
+        elif digest_tensors(load_file(file)) == digest_tensors(module.state_dict()):
+            problem = f"{file} holds the model's own weights"
+    if (folder / REPORT_FILE).exists() and not _is_report(folder / REPORT_FILE):
+        problem = problem or f"{folder / REPORT_FILE} exists, and no retraining wrote it"
+    for run in (folder / name for name in RUNS):
+        if run.is_file() or (any(run.glob("*")) and not (run / "store").is_dir()):
+            problem = problem or f"{run} exists, and no retraining wrote it"
+    if problem:
+        raise InputError(f"{problem}. Nothing of yours is overwritten: choose another --out.")
+
+
+def save_weights(trained: nn.Module, original: nn.Module, file: Path) -> None:
+    """In the original's precision. Tied weights are stored once for each of their names."""
+    like = original.state_dict()
+    state = {
+        name: value.to("cpu", like[name].dtype, copy=True, memory_format=torch.contiguous_format)
+        for name, value in trained.state_dict().items()
+    }
+    write_atomically(file, save(state, metadata=_MARK))
+
+
+def with_weights(stated: Model | ModelSpec, model: Model, file: Path) -> Model | ModelSpec:
+    """The suite's `model`, with the weights of `file`."""
+    if isinstance(stated, ModelSpec) and not _is_live(stated.source):
+        return stated.model_copy(update={"weights": file})
+    assert model.module is not None
+    other = copy.copy(model)
+    other.network = network = copy.deepcopy(model.module)
+    load_weights(network, file)
+    return other
+
+
+def require_round_trip(stated: Model | ModelSpec, model: Model, sample: Sample) -> None:
+    """Before any training: the model's own weights, saved and loaded, must give its answers."""
+    assert model.module is not None
+    remedy = "Name a builder that returns the torch module, and give its weights as `weights`."
+    with TemporaryDirectory(prefix="gapsight-") as scratch:
+        file = Path(scratch, WEIGHTS_FILE)
+        save_weights(model.module, model.module, file)
+        try:
+            loaded = load_model(with_weights(stated, model, file)).on(model.device)
+        except InputError as error:
+            raise InputError(
+                f"New weights could not be loaded into {model.name}. {remedy}"
+            ) from error
+        loaded.inspect(sample)
+        ours, theirs = (one.judge(sample.image[None], sample.levels) for one in (model, loaded))
+    if not torch.allclose(ours, theirs, rtol=1e-2, atol=1e-2, equal_nan=True):
+        raise InputError(
+            f"{model.name} answers otherwise when its weights come from a file. {remedy}"
+        )
+    if loaded.labels.names != model.labels.names:
+        raise InputError(f"{model.name} loses its labels with new weights. List them as `labels`.")
+
+
+def _is_live(source: object) -> bool:
+    """Whether this is a module that exists already, which loading weights would alter."""
+    if isinstance(source, CodeReference):
+        return isinstance(load_attribute(source), nn.Module)
+    return callable(source)
+
+
+def _is_ours(file: Path) -> bool:
+    try:
+        with safe_open(file, "pt") as stored:
+            return (stored.metadata() or {}).get("made_by") == _MARK["made_by"]
+    except (SafetensorError, OSError):
+        return False
+
+
+def _is_report(file: Path) -> bool:
+    try:
+        stored = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(stored, dict) and stored.get("kind") == "retraining"

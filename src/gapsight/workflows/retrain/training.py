@@ -1,0 +1,110 @@
+"""Fine-tune on clean images and on worst cases that are searched afresh for every batch."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from gapsight.core.errors import InputError
+from gapsight.core.intervals import Rate
+from gapsight.core.streams import stream
+from gapsight.runner.context import RunContext
+from gapsight.workflows.retrain.generating import Generator
+from gapsight.workflows.retrain.learning import Learner
+from gapsight.workflows.retrain.results import Epoch
+from gapsight.workflows.retrain.splitting import Source, Sources, batches
+
+_RATES = (3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
+_TRIAL_STEPS = 8
+_TRIAL_IMAGES = 128
+_HARMLESS_LOSS = 0.1
+_HARMLESS_ACCURACY = 0.04
+_BATCH_SIZES = 8, 32
+_LEAST_STEPS_PER_EPOCH = 16
+_WARM_UP = 0.1
+
+
+@dataclass(frozen=True)
+class Training:
+    context: RunContext
+    sources: Sources
+    part: Sequence[Source]
+    """The images to train on. No other is looked at here."""
+
+    @property
+    def batch_size(self) -> int:
+        """Source images per step. Few images get small batches, and so more steps."""
+        least, most = _BATCH_SIZES
+        return min(max(len(self.part) // _LEAST_STEPS_PER_EPOCH, least), most)
+
+    def choose_rate(self) -> float:
+        """The greatest rate at which a few steps on clean images do other clean images no harm.
+
+        Adam's steps have the same length whatever the gradient, so this finds how much the
+        weights can bear: much in a small network, and little in a pretrained one.
+        """
+        context, order = self.context, self._shuffled("trial")
+        count = min(_TRIAL_IMAGES, max(1, len(order) // 3))
+        aside, rest = self.sources.examples(order[:count]), order[count:] or order
+        steps = list(batches(rest, self.batch_size))
+        loss, accuracy = Learner(context.model, context.batch_size).measure(aside)
+        context.progress.start("Choosing a learning rate", _TRIAL_STEPS * 3)
+
+        def harms(rate: float) -> bool:
+            learner = Learner(context.model, context.batch_size)
+            for step in range(_TRIAL_STEPS):
+                examples = self.sources.examples(steps[step % len(steps)])
+                learner.step(examples, rate * (step + 1) / _TRIAL_STEPS)
+                context.progress.advance(1)
+            new_loss, new_accuracy = learner.measure(aside)
+            calm = new_loss <= loss + _HARMLESS_LOSS * max(loss, 1)
+            return not (calm and new_accuracy >= accuracy - _HARMLESS_ACCURACY)
+
+        return _RATES[bisect_left(_RATES[1:], True, key=harms)]
+
+    def run(self, learner: Learner, generator: Generator, epochs: int, rate: float) -> list[Epoch]:
+        """The rate rises over the first tenth of the steps, and then falls along a cosine."""
+        progress, seed = self.context.progress, self.context.seed
+        total, step = epochs * math.ceil(len(self.part) / self.batch_size), 0
+        progress.start("Training", epochs * len(self.part))
+        history = []
+        for epoch in range(epochs):
+            on_clean: list[bool] = []
+            on_changed: list[bool] = []
+            for batch in batches(self._shuffled(epoch), self.batch_size):
+                clean = self.sources.examples(batch)
+                changed = filter(None, generator(learner.model, clean, seed, "training", epoch))
+                if right := learner.step([*clean, *changed], rate * _share_of_rate(step, total)):
+                    on_clean += right[: len(clean)]
+                    on_changed += right[len(clean) :]
+                step += 1
+                progress.advance(len(batch))
+            if not on_clean:
+                raise InputError(
+                    f"The loss was not finite in all of epoch {epoch + 1}, so nothing was saved. "
+                    f"Give a --learning-rate below {rate:g}."
+                )
+            if not on_changed:
+                raise InputError(
+                    "No statement could change any image of the training part: every region is "
+                    "missing or empty, or marked invalid. See them with `gapsight preview`."
+                )
+            history.append(Epoch(clean=_rate(on_clean), worst=_rate(on_changed)))
+        return history
+
+    def _shuffled(self, key: object) -> list[Source]:
+        order = torch.randperm(len(self.part), generator=stream(self.context.seed, "order", key))
+        return [self.part[place] for place in order.tolist()]
+
+
+def _share_of_rate(step: int, total: int) -> float:
+    rising = math.ceil(_WARM_UP * total)
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step + 1 - rising) / (total + 1 - rising))) / 2
+
+
+def _rate(right: Sequence[bool]) -> Rate:
+    return Rate.of(sum(right), len(right))
