@@ -11,25 +11,33 @@ if TYPE_CHECKING:
     from gapsight.data import load_data
     from gapsight.models import load_model
     from gapsight.runner import Results, Suite, load_suite
-    from gapsight.workflows.compare import compare
-    from gapsight.workflows.replay import replay
+    from gapsight.workflows.compare.comparing import compare
+    from gapsight.workflows.export.dataset import GapDataset
+    from gapsight.workflows.export.writing import export
+    from gapsight.workflows.replay.replaying import replay
+    from gapsight.workflows.retrain.retraining import retrain
+    from gapsight.workflows.retrain.transform import WorstCases
     from gapsight.workflows.run import run
     from gapsight.workflows.scan.scanning import scan
-    from gapsight.workflows.select import select
+    from gapsight.workflows.select.selecting import select
 
 __all__ = [
     "Coverage",
+    "GapDataset",
     "InputError",
     "Invariance",
     "Results",
     "Stability",
     "Suite",
+    "WorstCases",
     "__version__",
     "compare",
+    "export",
     "load_data",
     "load_model",
     "load_suite",
     "replay",
+    "retrain",
     "run",
     "scan",
     "select",
@@ -38,18 +46,22 @@ __all__ = [
 # Loaded on first use, so that `gapsight --help` and the pytest plug-in start without torch.
 _HOMES = {
     "Coverage": "checks",
+    "GapDataset": "workflows.export.dataset",
     "Invariance": "checks",
     "Results": "runner",
     "Stability": "checks",
     "Suite": "runner",
-    "compare": "workflows.compare",
+    "WorstCases": "workflows.retrain.transform",
+    "compare": "workflows.compare.comparing",
+    "export": "workflows.export.writing",
     "load_data": "data",
     "load_model": "models",
     "load_suite": "runner",
-    "replay": "workflows.replay",
+    "replay": "workflows.replay.replaying",
+    "retrain": "workflows.retrain.retraining",
     "run": "workflows.run",
     "scan": "workflows.scan.scanning",
-    "select": "workflows.select",
+    "select": "workflows.select.selecting",
 }
 
 

@@ -12,29 +12,24 @@ from gapsight.cli.accept import accept
 from gapsight.cli.compare import compare
 from gapsight.cli.demo import demo
 from gapsight.cli.exits import with_exit_status
+from gapsight.cli.export import export
 from gapsight.cli.masks import masks
 from gapsight.cli.preview import preview
 from gapsight.cli.replay import replay
 from gapsight.cli.report import report
+from gapsight.cli.retrain import retrain
 from gapsight.cli.run import run
 from gapsight.cli.scan import scan
 from gapsight.cli.schema import schema
 from gapsight.cli.select import select
 from gapsight.core.version import __version__
 
-_COMMANDS: list[Callable[..., int]] = [
-    demo,
-    scan,
-    preview,
-    run,
-    report,
-    replay,
-    compare,
-    accept,
-    schema,
-    masks,
-    select,
-]
+_COMMANDS: dict[str, list[Callable[..., int]]] = {
+    "Start without a suite": [demo, scan],
+    "Write and run a suite": [run, preview, masks, schema],
+    "Use a finished run": [report, accept, replay, compare],
+    "Improve the model and its tests": [export, retrain, select],
+}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,8 +37,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in _COMMANDS:
-    app.command()(with_exit_status(command))
+for purpose, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=purpose)(with_exit_status(command))
 
 
 def _print_version(asked: bool) -> None:
