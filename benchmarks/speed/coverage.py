@@ -115,13 +115,13 @@ def state_size() -> tuple[int, int]:
     return recorder.layout.neurons, state.update(activations).nbytes
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", help=f"of {', '.join(MODELS)}; by default all")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--share", type=float, default=1, help="of the usual batches in a round")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, on one thread")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     clock = time.process_time if options.cpu_time else time.perf_counter
     for name in options.models or MODELS:
         print_comparison(name, overhead(name, options.rounds, options.share, clock))
