@@ -18,8 +18,8 @@ from gapsight.coverage import KMNC, NBC, NC, SNAC, TKNC, CoverageState, Profile,
 from gapsight.data import Data
 from gapsight.expectations import KeepsLabel
 from gapsight.models import Model
+from gapsight.results import Selection
 from gapsight.runner.execute import prepare
-from gapsight.workflows.select import Selection
 from gapsight.workflows.select.ordering import apfd
 
 CAMERA = ["rotation", "shift", "scale", "shear", "lighting"]

@@ -1,8 +1,8 @@
 """Checks: the questions that a suite asks of a model."""
 
-from gapsight.checks.base import Check
+from gapsight.checks.base import Check, Context
 from gapsight.checks.coverage.check import Coverage
 from gapsight.checks.invariance.check import Invariance
 from gapsight.checks.stability.check import Stability
 
-__all__ = ["Check", "Coverage", "Invariance", "Stability"]
+__all__ = ["Check", "Context", "Coverage", "Invariance", "Stability"]

@@ -15,8 +15,8 @@ def compare(
     json: Json = None,
 ) -> int:
     """Set two runs side by side: gaps, coverage and stability."""
-    from gapsight.workflows.compare import compare as compare_runs
-    from gapsight.workflows.compare_terminal import print_comparison
+    from gapsight.workflows.compare.comparing import compare as compare_runs
+    from gapsight.workflows.compare.terminal import print_comparison
 
     comparison = compare_runs(a, b)
     print_comparison(comparison)

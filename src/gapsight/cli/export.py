@@ -11,7 +11,7 @@ from gapsight.report.wording import counted
 
 
 def export(
-    folder: Run,
+    folder: Run = Path("gapsight-out"),
     out: Annotated[
         Path, typer.Option("--out", metavar="OUT", help="A new or empty folder for the set.")
     ] = Path("gapsight-gaps"),
@@ -20,7 +20,10 @@ def export(
         typer.Option("--check", metavar="NAME", help="Only this check's gaps. May be repeated."),
     ] = None,
     weakest: Annotated[
-        str, typer.Option(metavar="GRADE", help="Leave out the gaps of a weaker grade.")
+        str,
+        typer.Option(
+            metavar="GRADE", help="Leave out weaker gaps: borderline, fragile, sturdy or common."
+        ),
     ] = "borderline",
     model_labelled: Annotated[
         bool,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gapsight.cli.options import Device
+from gapsight.cli.options import Device, Images
 from gapsight.core.files import resolve_path
 from gapsight.report.console import say
 
@@ -15,7 +15,7 @@ def _repeated(name: str, metavar: str, purpose: str) -> Any:
 
 
 def masks(
-    images: Annotated[str, typer.Argument(metavar="IMAGES", help="A folder, a file or a glob.")],
+    images: Images,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the masks.")] = Path(
         "gapsight-masks"
     ),

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from gapsight.cli.options import BatchSize, Device, Out
+from gapsight.cli.options import BatchSize, Device, Out, SuiteFile
 from gapsight.report.console import say
 
 
 def preview(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    suite: SuiteFile,
     out: Out = Path("gapsight-out"),
     samples: Annotated[
         int, typer.Option(min=1, max=50, metavar="N", help="How many images to show per check.")
@@ -18,9 +18,11 @@ def preview(
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> int:
-    """Show regions, the model's crop and each change at its extremes, and estimate the run's time.
+    """Show what a suite will do to the images, and estimate how long it will take.
 
-    It searches nothing, and leaves an earlier run in DIR as it is.
+    It draws the regions, the model's crop and each change at its extremes, and searches nothing.
+
+    An earlier run in DIR stays as it is.
     """
     from gapsight.workflows.preview.page import preview as preview_suite
 

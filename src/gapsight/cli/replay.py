@@ -30,11 +30,11 @@ def replay(
 ) -> int:
     """Send a run's saved images through a model, and tell fixed from still failing.
 
-    Exit status: 1 if an image fails; else 3 if one could not be judged; else 0.
+    It exits with 1 if an image fails, else 3 if one could not be judged, else 0.
     """
     from gapsight.report.progress import progress_bars
-    from gapsight.workflows.replay import replay as replay_run
-    from gapsight.workflows.replay_terminal import print_replay
+    from gapsight.workflows.replay.replaying import replay as replay_run
+    from gapsight.workflows.replay.terminal import print_replay
 
     with progress_bars() as progress:
         replayed = replay_run(

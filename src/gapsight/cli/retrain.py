@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
-from gapsight.cli.options import BatchSize, Device
+from gapsight.cli.options import BatchSize, Device, SuiteFile
 
 
 def retrain(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    suite: SuiteFile,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for the new weights and the figures.")
     ] = Path("gapsight-retrained"),
     epochs: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Passes over the training images.")
-    ] = 10,
+        int | None,
+        typer.Option(min=1, metavar="N", help="Passes over the images. By default 3 to 10."),
+    ] = None,
     train: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Train on this check only. May be repeated."),
@@ -36,7 +37,7 @@ def retrain(
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> int:
-    """Fine-tune a copy of a torch classifier on its worst cases, and test it on held-out images.
+    """Fine-tune a torch classifier on its worst cases, and test it on held-out images.
 
     Writes DIR/model.safetensors. The suite's own weights are never overwritten.
     """

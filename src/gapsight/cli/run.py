@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from gapsight.cli.options import BatchSize, Device, Fresh, Out, Scheduler, Workers
+from gapsight.cli.options import BatchSize, Device, Fresh, Out, Scheduler, SuiteFile, Workers
 
 
 def run(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    suite: SuiteFile,
     out: Out = Path("gapsight-out"),
     baseline: Annotated[
         Path | None,
@@ -23,7 +23,7 @@ def run(
 ) -> int:
     """Run the checks of a suite, and write a report.
 
-    Exit status: 1 if a check failed; else 3 if one was inconclusive; else 0. 2: input refused.
+    It exits with 1 if a check failed, else 3 if one was inconclusive, else 0; with 2 on bad input.
     """
     from gapsight.report.progress import progress_bars
     from gapsight.report.terminal import print_summary

@@ -5,21 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from gapsight.cli.options import BatchSize, Device, Fresh, Out, Scheduler, Workers
+from gapsight.cli.options import BatchSize, Device, Fresh, Images, Out, Scheduler, Workers, in_panel
 from gapsight.core.errors import InputError
 from gapsight.report.console import say
 from gapsight.workflows.scan import DEFAULT_BUDGET
-
-
-def _of(panel: str, metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
 def scan(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="timm:NAME, nets.py:builder, net.onnx and so on.")
     ],
-    images: Annotated[str, typer.Argument(metavar="IMAGES", help="A folder, a file or a glob.")],
+    images: Images,
     out: Out = Path("gapsight-out"),
     budget: Annotated[
         int, typer.Option(min=1, metavar="N", help="Passes of one image through the model, in all.")
@@ -28,24 +24,31 @@ def scan(
         list[str] | None, typer.Option(metavar="A,B", help="Try only these changes.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Keys every random draw.")] = 0,
-    weights: Annotated[str | None, _of("Model", "FILE", "Weights for its builder.")] = None,
+    weights: Annotated[str | None, in_panel("Model", "FILE", "Weights for its builder.")] = None,
     classes: Annotated[
-        str | None, _of("Model", "A,B|FILE", "The names of its classes, in its own order.")
+        str | None, in_panel("Model", "A,B|FILE", "The names of its classes, in its own order.")
     ] = None,
-    task: Annotated[str | None, _of("Model", "TASK", "Such as detection or multilabel.")] = None,
-    resize: Annotated[str | None, _of("Model", "N|H,W", "The short side, or both.")] = None,
-    crop: Annotated[str | None, _of("Model", "N|H,W", "The centre crop.")] = None,
-    mean: Annotated[str | None, _of("Model", "R,G,B", "Subtracted from values of 0 to 1.")] = None,
-    std: Annotated[str | None, _of("Model", "R,G,B", "Divides them after that.")] = None,
+    task: Annotated[
+        str | None, in_panel("Model", "TASK", "Such as detection or multilabel.")
+    ] = None,
+    resize: Annotated[str | None, in_panel("Model", "N|H,W", "The short side, or both.")] = None,
+    crop: Annotated[str | None, in_panel("Model", "N|H,W", "The centre crop.")] = None,
+    mean: Annotated[
+        str | None, in_panel("Model", "R,G,B", "Subtracted from values of 0 to 1.")
+    ] = None,
+    std: Annotated[str | None, in_panel("Model", "R,G,B", "Divides them after that.")] = None,
     labels: Annotated[
-        str | None, _of("Data", "FILE", "The images' labels. By default, their folders' names.")
+        str | None,
+        in_panel("Data", "FILE", "The images' labels. By default, their folders' names."),
     ] = None,
     masks: Annotated[
-        list[str] | None, _of("Data", "[NAME=]DIR", "Masks of the object. May be repeated.")
+        list[str] | None, in_panel("Data", "[NAME=]DIR", "Masks of the object. May be repeated.")
     ] = None,
-    coco: Annotated[str | None, _of("Data", "FILE", "COCO annotations of the objects.")] = None,
-    yolo: Annotated[str | None, _of("Data", "DIR", "YOLO annotations.")] = None,
-    labelme: Annotated[str | None, _of("Data", "DIR", "LabelMe annotations.")] = None,
+    coco: Annotated[
+        str | None, in_panel("Data", "FILE", "COCO annotations of the objects.")
+    ] = None,
+    yolo: Annotated[str | None, in_panel("Data", "DIR", "YOLO annotations.")] = None,
+    labelme: Annotated[str | None, in_panel("Data", "DIR", "LabelMe annotations.")] = None,
     fresh: Fresh = False,
     batch_size: BatchSize = None,
     device: Device = "auto",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gapsight.cli.options import BatchSize, Device
+from gapsight.cli.options import BatchSize, Device, SuiteFile
 from gapsight.report.console import say
 
 _SHOWN = 5
@@ -18,7 +18,7 @@ class By(StrEnum):
 
 
 def select(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML.")],
+    suite: SuiteFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the lists.")] = Path(
         "gapsight-select"
     ),
@@ -31,7 +31,7 @@ def select(
 ) -> int:
     """Find a small subset with the same coverage, and the inputs most likely to be wrong."""
     from gapsight.report.progress import progress_bars
-    from gapsight.workflows.select import select as select_from
+    from gapsight.workflows.select.selecting import select as select_from
 
     with progress_bars() as progress:
         found = select_from(

@@ -2,10 +2,11 @@
 
 from gapsight.coverage.activations import Activations
 from gapsight.coverage.criteria import KMNC, NBC, NC, SNAC, TKNC, TKNP, Criterion
+from gapsight.coverage.layout import Layout
 from gapsight.coverage.neurons import DeepGauge, Named, Neurons, Weighted
 from gapsight.coverage.profile import Profile
 from gapsight.coverage.recorder import Recorder
-from gapsight.coverage.state import CoverageState
+from gapsight.coverage.state import CoverageState, Covered
 
 __all__ = [
     "KMNC",
@@ -16,8 +17,10 @@ __all__ = [
     "TKNP",
     "Activations",
     "CoverageState",
+    "Covered",
     "Criterion",
     "DeepGauge",
+    "Layout",
     "Named",
     "Neurons",
     "Profile",

@@ -1,6 +1,9 @@
 """Expectations: what must stay true of the model's answer."""
 
-from gapsight.expectations.base import Expectation
+from gapsight.core.answer import Answer
+from gapsight.core.claim import Assessment, Claim
+from gapsight.expectations.base import Baseline as Unchanged
+from gapsight.expectations.base import Expectation, NothingToFollow
 from gapsight.expectations.classes import KeepsAnswer, KeepsLabel, StaysIn
 from gapsight.expectations.label_sets import SameLabels
 from gapsight.expectations.masks import KeepsMask
@@ -9,15 +12,20 @@ from gapsight.expectations.stays_detected import StaysDetected
 from gapsight.expectations.values import StaysWithin
 
 __all__ = [
+    "Answer",
+    "Assessment",
+    "Claim",
     "Expectation",
     "KeepsAnswer",
     "KeepsLabel",
     "KeepsMask",
     "NoNewObjects",
+    "NothingToFollow",
     "SameLabels",
     "StaysDetected",
     "StaysIn",
     "StaysWithin",
+    "Unchanged",
 ]
 
 

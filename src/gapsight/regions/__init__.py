@@ -2,7 +2,7 @@
 
 from gapsight.regions.algebra import Intersection, Outside, Union
 from gapsight.regions.annotated import Mask
-from gapsight.regions.base import Region
+from gapsight.regions.base import MissingRegion, Region
 from gapsight.regions.colour import Colour
 from gapsight.regions.edges import Grow, Shrink, Soft
 from gapsight.regions.objects import Objects
@@ -14,6 +14,7 @@ __all__ = [
     "Grow",
     "Intersection",
     "Mask",
+    "MissingRegion",
     "Objects",
     "Outside",
     "Polygon",

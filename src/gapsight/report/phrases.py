@@ -6,7 +6,7 @@ from typing import Any
 
 from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.grading import reaches
-from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.checks.invariance.results import Finding, InvarianceResult, Reach
 from gapsight.report.wording import counted, interval, spoken
 
 MEANINGS = {
@@ -116,6 +116,19 @@ def by_drop_alone(finding: Finding, settings: Mapping[str, Any]) -> bool:
     return bool(top) and finding.after.score > rival + 1e-6
 
 
+def reached(reach: Reach, most: int = 5) -> str:
+    """Where in the network a guided search's worst image went."""
+    cells = f"The worst image hits {counted(reach.new_cells, 'new cell')} of {reach.criterion}"
+    if not reach.corner_count:
+        return f"{cells}, and every neuron stays in its profiled range."
+    named = reach.corners[:most]
+    rest = (
+        f" and {reach.corner_count - len(named):,} more" if reach.corner_count > len(named) else ""
+    )
+    neurons = counted(reach.corner_count, "neuron")
+    return f"{cells}, and drives {neurons} out of the profiled range: {', '.join(named)}{rest}."
+
+
 def evidence_lines(finding: Finding) -> list[str]:
     """A gap's evidence as plain text."""
     lines = []
@@ -131,6 +144,8 @@ def evidence_lines(finding: Finding) -> list[str]:
             lines.append(f"Smallest failing change found: {evidence.smallest.words}")
         if evidence.control:
             lines.append(evidence.control.words)
+    if finding.reach:
+        lines.append(f"Neurons: {reached(finding.reach)}")
     if len(finding.ladder) > 1:
         rungs = (f"{r.change} ({spoken(r.grade or r.verdict)})" for r in finding.ladder)
         lines.append(f"Ladder: {', '.join(rungs)}")

@@ -1,7 +1,5 @@
-"""Suites, their work units and their results."""
+"""Suites, their work units and their results. Users import these from `gapsight` itself."""
 
-from gapsight.runner.results import Results
-from gapsight.runner.suite import Suite
-from gapsight.runner.suite_file import load_suite
-
-__all__ = ["Results", "Suite", "load_suite"]
+from gapsight.runner.results import Results as Results
+from gapsight.runner.suite import Suite as Suite
+from gapsight.runner.suite_file import load_suite as load_suite

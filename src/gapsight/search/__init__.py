@@ -1,6 +1,7 @@
 """Searches for the worst image that a change allows."""
 
-from gapsight.core.problem import Problem
+from gapsight.core.problem import Evaluation, Problem
+from gapsight.core.space import Bounds
 from gapsight.search.auto import Auto
 from gapsight.search.base import Search
 from gapsight.search.bim import BIM
@@ -20,6 +21,8 @@ __all__ = [
     "FGSM",
     "JSMA",
     "Auto",
+    "Bounds",
+    "Evaluation",
     "Gradient",
     "Grid",
     "Guided",

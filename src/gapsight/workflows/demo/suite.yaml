@@ -50,7 +50,8 @@ checks:
     search: {kind: grid, steps: 11}
 
   # The test of Vietz et al. (2021): every pixel of the region is free, in the red channel alone.
-  # Nearly every model fails a search this free. It shows fragility more than reliance on colour.
+  # Nearly every model fails a search this free, so a gap here says little about reliance on colour.
+  # Its grade says how easily it comes: `common` means that random red noise breaks the answer too.
   - kind: invariance
     name: pattern
     statement: No red pattern on a thing makes it a street sign.

@@ -15,14 +15,13 @@ from gapsight.core.intervals import Rate
 from gapsight.report.phrases import name_of
 from gapsight.report.wording import counted, interval, spoken
 from gapsight.runner import Results
-from gapsight.workflows.compare_results import ComparedCheck, Comparison, Measure, Pairs
-from gapsight.workflows.replay_claims import followed_box, overlap
+from gapsight.workflows.compare.results import ComparedCheck, Comparison, Measure, Pairs
+from gapsight.workflows.same_object import LEAST_OVERLAP, class_of, followed_box, overlap
 
 Figures = dict[str, tuple[float | None, str]]
 Pair = tuple[Finding | None, Finding | None]
 
 _ABSENT = None, "–"
-_LEAST_OVERLAP = 0.5
 _WORDING = ("name", "statement")
 _COUNTS = (*(f"{grade} gaps" for grade in reversed(WEAKEST_FIRST)), "already wrong", "inconclusive")
 """Shown only where a run has some."""
@@ -134,7 +133,7 @@ def _matched(a: InvarianceResult, b: InvarianceResult) -> Iterator[Pair]:
     for finding in a.findings:
         others = waiting[finding.sample]
         likeness = [_likeness(finding, other) for other in others]
-        if max(likeness, default=0) >= _LEAST_OVERLAP:
+        if max(likeness, default=0) >= LEAST_OVERLAP:
             yield finding, others.pop(likeness.index(max(likeness)))
         else:
             yield finding, None
@@ -142,12 +141,10 @@ def _matched(a: InvarianceResult, b: InvarianceResult) -> Iterator[Pair]:
 
 
 def _likeness(one: Finding, other: Finding) -> float:
-    """Detectors number their objects by score, so an object is known by its place and class."""
     first, second = followed_box(one), followed_box(other)
     if not (one.object and other.object and first and second):
         return one.object == other.object
-    same_class = one.object.rpartition(" ")[0] == other.object.rpartition(" ")[0]
-    return same_class * overlap(first, second)
+    return overlap(first, second) if class_of(one.object) == class_of(other.object) else 0
 
 
 def _pairs(matched: list[Pair]) -> Pairs:

@@ -2,7 +2,7 @@
 
 from gapsight.report.console import open_console, plain
 from gapsight.report.terminal import print_beside
-from gapsight.workflows.replay_results import Replay
+from gapsight.workflows.replay.results import Replay
 
 _MOST_PER_CHECK = 10
 _COLOURS = {

@@ -13,9 +13,9 @@ from gapsight.expectations.base import Baseline, NothingToFollow
 from gapsight.models import Model
 from gapsight.models.labels import Labels
 from gapsight.report.phrases import expectation
+from gapsight.workflows.same_object import LEAST_OVERLAP, class_of, followed_box, overlap
 
 _FIELDS_OF_CLASSES = ("classes", "values")
-_LEAST_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
@@ -132,38 +132,20 @@ class Question:
         return own == of_run or any(labels.name(index) == own for index in found)
 
     def _at(self, box: Box, finding: Finding, claims: list[Claim]) -> Claim:
-        """Detectors number their objects by score, so an object is known by its place and class."""
-        assert finding.object is not None
-        name = finding.object.rpartition(" ")[0]
+        """The claim about the finding's object, whatever number this model gives it."""
+        name = class_of(finding.object)
         near = [(overlap(claim.box, box), claim) for claim in claims if claim.box]
         fitting = [
             (share, claim)
             for share, claim in near
-            if share >= _LEAST_OVERLAP
-            and (
-                claim.text == finding.expected
-                or self._alike((claim.object or "").rpartition(" ")[0], name)
-            )
+            if share >= LEAST_OVERLAP
+            and (claim.text == finding.expected or self._alike(class_of(claim.object), name))
         ]
         if not fitting:
             raise NothingToFollow(
                 f"The model finds no {name} at this place in the unchanged image."
             )
         return max(fitting, key=lambda each: each[0])[1]
-
-
-def followed_box(finding: Finding) -> Box | None:
-    """Where a detector's finding has its object in the unchanged image."""
-    boxes = finding.before.answer.boxes if finding.before else ()
-    return next((found.box for found in boxes if found.followed), None)
-
-
-def overlap(one: Box, other: Box) -> float:
-    """Intersection over union."""
-    width = max(0, min(one[2], other[2]) - max(one[0], other[0]))
-    height = max(0, min(one[3], other[3]) - max(one[1], other[1]))
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
-    return width * height / (areas - width * height) if width * height else 0
 
 
 def _are_numbers(labels: Labels) -> bool:

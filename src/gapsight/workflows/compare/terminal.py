@@ -5,7 +5,7 @@ from rich.table import Table
 
 from gapsight.report.console import open_console, plain, say
 from gapsight.report.terminal import print_beside
-from gapsight.workflows.compare_results import Comparison
+from gapsight.workflows.compare.results import Comparison
 
 
 def print_comparison(comparison: Comparison) -> None:

@@ -18,8 +18,8 @@ from gapsight.core.sample import Sample
 from gapsight.data.images import read_image
 from gapsight.expectations.base import Baseline, NothingToFollow
 from gapsight.models import Model
-from gapsight.workflows.replay_claims import Question
-from gapsight.workflows.replay_results import Replayed
+from gapsight.workflows.replay.claims import Question
+from gapsight.workflows.replay.results import Replayed
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from gapsight.report.wording import counted
 from gapsight.runner import Results, load_suite
 from gapsight.runner.devices import choose_device
 from gapsight.runner.progress import Progress
-from gapsight.workflows.replay_claims import Question
-from gapsight.workflows.replay_judging import judge_again, read_saved
-from gapsight.workflows.replay_results import FIXED_IS_NO_PROOF, Replay, Replayed
+from gapsight.workflows.replay.claims import Question
+from gapsight.workflows.replay.judging import judge_again, read_saved
+from gapsight.workflows.replay.results import FIXED_IS_NO_PROOF, Replay, Replayed
 
 _SUITES = (".yaml", ".yml")
 _WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin")
