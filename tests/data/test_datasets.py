@@ -1,3 +1,4 @@
+import gc
 import itertools
 import pickle
 
@@ -9,7 +10,7 @@ from torchvision.datasets import ImageFolder
 
 import gapsight as gs
 from gapsight.core.sample import Unreadable
-from gapsight.data import spool
+from gapsight.data import streamed
 from support.small import noise_images
 
 IMAGES, LABELS = noise_images(5), torch.tensor([3, 1, 4, 1, 5])
@@ -97,8 +98,15 @@ def test_boxes_are_no_label():
 
 
 def test_an_endless_stream_needs_a_limit(monkeypatch):
-    monkeypatch.setattr(spool, "MOST_SPOOLED_ITEMS", 20)
+    monkeypatch.setattr(streamed, "MOST_STORED_ITEMS", 20)
     with pytest.raises(gs.InputError, match="Give 'limit'"):
         gs.load_data(Stream(itertools.cycle(IMAGES)))
     data = gs.load_data(Stream(itertools.cycle(IMAGES)), limit=7)
     assert torch.equal(everything(pickle.loads(pickle.dumps(data)))[6].image, IMAGES[1])
+
+
+def test_a_stream_is_refused_on_a_machine_that_lacks_its_file():
+    sent = pickle.dumps(gs.load_data(Stream(IMAGES)))
+    gc.collect()  # The file goes with the original.
+    with pytest.raises(gs.InputError, match="another machine"):
+        pickle.loads(sent)

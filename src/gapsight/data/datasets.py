@@ -18,7 +18,7 @@ from gapsight.data.items import Collate, Item, take_apart
 from gapsight.data.labels import distinct, labels_by_index
 from gapsight.data.masks import with_masks
 from gapsight.data.options import Options
-from gapsight.data.spool import Spool
+from gapsight.data.streamed import StoredStream
 from gapsight.data.values import require_known_range
 
 _CHECKED_UP_FRONT = 8
@@ -48,7 +48,7 @@ class DatasetData(Data):
         self._folders = _folder_names(self._source)
         with at_field("images"):
             if isinstance(self._source, loading.IterableDataset | Iterator):
-                self._source = Spool(self._streamed())
+                self._source = StoredStream(self._streamed())
             elif not isinstance(self._source, Sized):
                 raise InputError(f"{self.name} has no length. Give it a __len__ method.")
             count = len(self._source)
@@ -59,7 +59,7 @@ class DatasetData(Data):
             with at_field("labels"):
                 self._labels, notes = labels_by_index(labels, count, options)
             self.notes += notes
-        elif isinstance(self._source, Spool):
+        elif isinstance(self._source, StoredStream):
             self._labels = self._source.labels
         elif self._folders:
             self.notes += ("The labels are the names of the dataset's folders, not their order.",)
@@ -97,7 +97,7 @@ class DatasetData(Data):
         return with_masks(replace(sample, label=label), masks)
 
     def _item(self, index: int) -> Item:
-        if isinstance(self._source, Spool):
+        if isinstance(self._source, StoredStream):
             return self._source[index]
         try:
             return take_apart(self._source[index], self._collate)

@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -14,11 +15,11 @@ from gapsight.core.sample import Label
 from gapsight.data.decode import decode
 from gapsight.data.items import Item
 
-MOST_SPOOLED_BYTES = 20 * 10**9
-MOST_SPOOLED_ITEMS = 5_000_000
+MOST_STORED_BYTES = 20 * 10**9
+MOST_STORED_ITEMS = 5_000_000
 
 
-class Spool:
+class StoredStream:
     """A copy in another process reads the same file, which lasts as long as the original."""
 
     def __init__(self, items: Iterable[Item]) -> None:
@@ -29,7 +30,7 @@ class Spool:
         weakref.finalize(self, _remove, self._file, os.getpid())
         with os.fdopen(handle, "wb") as stream:
             for image, label in items:
-                if stream.tell() > MOST_SPOOLED_BYTES or len(self) == MOST_SPOOLED_ITEMS:
+                if stream.tell() > MOST_STORED_BYTES or len(self) == MOST_STORED_ITEMS:
                     raise InputError(
                         f"The dataset goes on past {len(self):,} items, and may never end. "
                         "Give 'limit' to take only the first."
@@ -38,6 +39,14 @@ class Spool:
                 self.labels.append(label)
                 values = decode(image).values if isinstance(image, Image.Image) else image
                 np.save(stream, values, allow_pickle=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if not self._file.is_file():
+            raise InputError(
+                "A dataset without indices is kept in a temporary file, which a worker on another "
+                "machine cannot read. Save its images in a shared folder, or use --workers."
+            )
 
     def __len__(self) -> int:
         return len(self._starts)
