@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torchvision.models import resnet18
+from torchvision.models import VisionTransformer, resnet18
 
 import gapsight as gs
 from gapsight.coverage import NBC, CoverageState, Profile, Recorder
@@ -141,7 +141,6 @@ def test_samples_of_mixed_sizes_keep_their_order():
 
 def test_a_model_of_one_batch_size_gives_each_input_its_own_values(images):
     fixed = gs.load_model(torch.export.export(small_cnn(), (images[:2],)).module(), batch=2)
-    fixed.gives.add("activations")
     expected = Recorder.of(small_cnn(), images)(images).values
     assert Recorder.of(fixed, images)(images).values == pytest.approx(expected, abs=1e-6)
 
@@ -172,3 +171,18 @@ def test_profiled_data_has_no_corner_cases_at_any_batch_size(batch_size):
         state.update(recorder(batch))
     assert state.values == [0]
     assert state.update(recorder(images[:1] * 0)).values[0] > 0.1
+
+
+@pytest.mark.parametrize("batch", [1, 2, 17])
+def test_an_exported_transformer_mixes_no_inputs(tmp_path, batch):
+    """Its attention puts the 17 tokens first, or interleaves them with the inputs."""
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        network = VisionTransformer(16, 4, 1, 2, 8, 16, num_classes=4).eval()
+    program = torch.export.export(network, (noise_images(batch, 16, 16),))
+    torch.export.save(program, tmp_path / "net.pt2")
+    images = noise_images(3, 16, 16)
+    recorder = Recorder.of(tmp_path / "net.pt2", images)
+    alone = np.concatenate([recorder(image[None]).values for image in images])
+    assert recorder(images).values == pytest.approx(alone, abs=1e-5)
+    assert any("self_attention" in layer.name for layer in recorder.layout.layers)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
 from gapsight.coverage import operations as ops
-from gapsight.coverage.layout import Layer, channel_means
+from gapsight.coverage.layout import Layer
 from gapsight.coverage.operations import Role
 from gapsight.coverage.watching import MODULE_OUTPUT, Call, Watcher, tensors_in
 from gapsight.models import Model
@@ -64,9 +64,8 @@ def trace(model: Model, inputs: Tensor) -> Trace:
             output = model.forward(inputs[: model.batch])
         steps = {call: step for call, step in tracer.steps.items() if call not in tracer.per_box}
         if model.batch:
-            for step in steps.values():
-                if step.channel_axis and step.shape[0] % model.batch == 0:
-                    step.batch_axis = 0
+            with _FixedBatchFinder(steps, model.batch).attached(model.module):
+                model.forward(inputs[[0] * model.batch])
         else:
             with _BatchFinder(steps).attached(model.module):
                 model.forward(inputs[[0, 1, 0]])
@@ -210,11 +209,37 @@ class _BatchFinder(Watcher):
             return
         if 2 * tensor.shape[grown[0]] != 3 * step.shape[grown[0]]:
             return
-        step.batch_axis = grown[0]
-        if tensor.shape[grown[0]] > 3:  # Windows, which must lie input by input.
-            first, _, last = channel_means(step.layer("").by_input(tensor, 3))
-            if (first - last).abs().max() > _ALIKE * first.abs().max():
-                step.batch_axis = None
+        # Windows must lie input by input.
+        if tensor.shape[grown[0]] == 3 or _ends_agree(tensor, grown[0], 3):
+            step.batch_axis = grown[0]
+
+
+class _FixedBatchFinder(Watcher):
+    """In a batch of one input's copies, the batch is the axis along which values repeat."""
+
+    def __init__(self, steps: dict[Call, Step], batch: int) -> None:
+        super().__init__()
+        self._steps, self._batch = steps, batch
+
+    def see(self, call: Call, arguments: Any, output: Any) -> None:
+        step = self._steps.get(call)
+        tensor = None if step is None else main_tensor(output)
+        if step is None or tensor is None:
+            return
+        fitting = (
+            axis
+            for axis, side in enumerate(tensor.shape)
+            if axis != step.channel_axis
+            and side % self._batch == 0
+            and _ends_agree(tensor, axis, self._batch)
+        )
+        step.batch_axis = next(fitting, None)
+
+
+def _ends_agree(tensor: Tensor, axis: int, inputs: int) -> bool:
+    """Whether the first and the last of `inputs` equal parts along `axis` hold the same values."""
+    parts = tensor.detach().chunk(inputs, axis)
+    return not bool((parts[0] - parts[-1]).abs().max() > _ALIKE * parts[0].abs().max())
 
 
 def main_tensor(output: Any) -> Tensor | None:
