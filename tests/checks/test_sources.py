@@ -51,12 +51,13 @@ def test_a_black_box_is_refused_what_it_cannot_give(forms, tmp_path, form, check
         run(gs.load_model(forms[form]), noise_images(), tmp_path, {"name": "c", **check})
 
 
-def test_a_keras_file_is_covered_like_its_torch_twin(forms, tmp_path):
+@pytest.mark.parametrize("file", ["keras", "pt2"])
+def test_a_file_is_covered_like_its_torch_twin(forms, tmp_path, file):
     criteria = [{"kind": "nc", "threshold": 0.5}, {"kind": "tknc", "k": 1}]
     check = gs.Coverage(name="c", neurons="deepgauge", criteria=criteria)
     ours, theirs = (
         run(gs.load_model(forms[form]), noise_images(), tmp_path, check)[0]
-        for form in ("torch", "keras")
+        for form in ("torch", file)
     )
     assert ours.neurons == theirs.neurons == 6 + 6 + 4 + 4
     assert [s.value for s in ours.scores] == [s.value for s in theirs.scores]
@@ -120,3 +121,17 @@ def test_a_hub_classifier_matches_its_pipeline_and_runs_every_check(tmp_path, na
     assert finding.after.score < finding.before.score
     assert 0 < coverage.scores[0].value < 1
     assert stability.scores[0].value > 0
+
+
+def test_an_exported_program_is_profiled_and_explained_like_its_torch_twin(forms, tmp_path):
+    checks = (
+        gs.Coverage(name="c", profile=gs.load_data(noise_images(7, seed=1)), criteria=["nbc"]),
+        gs.Stability(name="s", explainer=["saliency", "gradcam"], nb_samples=4),
+    )
+    ours, theirs = (
+        [score.value for result in results for score in result.scores]
+        for form in ("torch", "pt2")
+        for results in [run(forms[form], noise_images(), tmp_path, *checks)]
+    )
+    assert None not in ours
+    assert theirs == pytest.approx(ours, rel=1e-3)

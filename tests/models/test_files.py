@@ -2,11 +2,13 @@ import os
 import pickle
 import sys
 
+import cloudpickle
 import pytest
 import torch
 from torch import nn
 
 import gapsight as gs
+from gapsight.explain import GradCAM
 from gapsight.models import ModelSpec
 from support.forms import SIZE, as_keras, network, save_all, save_onnx
 from support.small import noise_images, small_cnn
@@ -22,7 +24,7 @@ def forms(tmp_path_factory):
     [
         ("onnx", set()),
         ("function", set()),
-        ("pt2", {"gradients"}),
+        ("pt2", {"gradients", "activations"}),
         ("keras", {"gradients", "activations"}),
     ],
 )
@@ -140,3 +142,35 @@ def test_a_function_may_take_one_image_at_a_time():
         gs.load_model(first_only)(noise_images())
     found = gs.load_model(first_only, batch=1)(noise_images())
     torch.testing.assert_close(found, noise_images().mean((2, 3)) * 10)
+
+
+@pytest.mark.parametrize("form", ["onnx", "pt2", "keras"])
+def test_a_loaded_file_travels_to_a_worker(forms, form):
+    model, images = gs.load_model(forms[form]), noise_images()
+    copy = cloudpickle.loads(cloudpickle.dumps(model))
+    torch.testing.assert_close(copy(images), model(images))
+    assert copy.weights_fingerprint() == model.weights_fingerprint()
+
+
+def test_a_program_leaves_the_device_that_it_was_exported_on(tmp_path):
+    class Rooted(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head, self.gain = nn.Linear(3, 4), torch.full([4], 2.0)
+
+        def forward(self, images):
+            scores = self.head(images.float().mean((2, 3))) * self.gain
+            return scores + torch.arange(4, device=images.device)
+
+    images, elsewhere = noise_images(2), torch.device("meta")
+    torch.export.save(torch.export.export(Rooted().eval(), (images,)), tmp_path / "net.pt2")
+    model = gs.load_model(tmp_path / "net.pt2")
+    assert model.on(elsewhere).module(images.to(elsewhere)).device == elsewhere
+    assert model(images).shape == (2, 4)
+
+
+def test_gradcam_on_a_fixed_batch_equals_the_modules(forms):
+    images = noise_images(7)
+    found, wanted = (GradCAM(gs.load_model(forms[form]))(images) for form in ("pt2", "torch"))
+    assert wanted.any()
+    torch.testing.assert_close(found, wanted)

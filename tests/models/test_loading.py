@@ -73,3 +73,11 @@ def test_torchvision_brings_its_preprocessing_and_labels(tmp_path):
 def test_too_few_labels_are_refused():
     with pytest.raises(gs.InputError, match="5 classes, but 2 labels"):
         gs.load_model(small_cnn(), labels=["a", "b"])(noise_images())
+
+
+@pytest.mark.parametrize("prefix", ["module.", "model."])
+def test_the_class_count_is_read_from_a_wrapped_checkpoint(tmp_path, prefix):
+    state = torchvision.models.squeezenet1_1(num_classes=3).state_dict()
+    torch.save({prefix + name: value for name, value in state.items()}, tmp_path / "w.pt")
+    model = gs.load_model("torchvision:squeezenet1_1", weights=tmp_path / "w.pt")
+    assert model(noise_images(1)).shape == (1, 3)

@@ -45,11 +45,22 @@ class GradCAM(Explainer):
         inputs = question.inputs
         if inputs.ndim != 4:
             raise InputError("GradCAM explains images. Use Saliency or Occlusion for other inputs.")
-        if self.conv_layer is None:
-            outputs, found = self._watch(question, inputs, self._place(question))
-        else:
-            outputs, found = self._watch(question, inputs, 1)
-        gradient = _gradient(outputs, found[0], fitted(question.weights, outputs))
+        if not (size := self._fixed_batch):
+            return self._maps(question, inputs, question.weights)
+        # The model would split the batch itself, and only its last piece would be seen.
+        rows = torch.arange(-(-len(inputs) // size) * size) % len(inputs)
+        pieces = [self._maps(question, inputs[r], question.weights[r]) for r in rows.split(size)]
+        return torch.cat(pieces)[: len(inputs)]
+
+    @property
+    def _fixed_batch(self) -> int | None:
+        model = self.network.model
+        return model.batch if isinstance(model, Model) else None
+
+    def _maps(self, question: Question, inputs: Tensor, weights: Tensor) -> Tensor:
+        place = self._place(question) if self.conv_layer is None else 1
+        outputs, found = self._watch(question, inputs, place)
+        gradient = _gradient(outputs, found[0], fitted(weights, outputs))
         if gradient is None:
             raise InputError(
                 "GradCAM's layer does not reach the output, or sees the batch in pieces. Name "
@@ -64,7 +75,7 @@ class GradCAM(Explainer):
         shape = question.inputs.shape[1:]
         if shape not in self._from_the_end:
             draws = stream("layer probe")
-            probe = torch.rand(1, *shape, generator=draws).to(question.inputs)
+            probe = torch.rand(self._fixed_batch or 1, *shape, generator=draws).to(question.inputs)
             outputs, found = self._watch(question, probe, None)
             weights = torch.randn(outputs.shape, generator=draws).to(outputs)
             gradients = (_gradient(outputs, each, weights, keep=True) for each in reversed(found))

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 import torch
@@ -14,6 +13,8 @@ from gapsight.explain.arrays import Form
 from gapsight.models import Model
 from gapsight.models.borrowing import borrowed, plain_autograd
 from gapsight.models.heads import unwrap
+from gapsight.models.keras_files import is_keras
+from gapsight.models.moving import tensors_of
 
 
 class Network:
@@ -24,15 +25,14 @@ class Network:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        if any(tensor.is_inference() for tensor in self._tensors()):
+        if any(tensor.is_inference() for tensor in tensors_of(self.module)):
             # Weights made in `inference_mode` pass no gradients, but their copies do.
             with plain_autograd():
                 self.model = with_module(model, copy.deepcopy(self.module))
-        floats = (tensor for tensor in self._tensors() if tensor.is_floating_point())
+        floats = (tensor for tensor in tensors_of(self.module) if tensor.is_floating_point())
         self._weight = next(floats, None)
         # With the torch backend, a Keras model is a module too, but keeps Keras's layout.
-        keras = any(base.__module__.startswith("keras.") for base in type(model).__mro__)
-        self._takes_nchw = isinstance(model, Model | nn.Module) and not keras
+        self._takes_nchw = isinstance(model, Model | nn.Module) and not is_keras(model)
         self._working: dict[tuple[bool, bool], tuple[bool, bool]] = {}
         self._held = False
 
@@ -114,10 +114,6 @@ class Network:
             )
         return outputs.reshape(len(batch), -1)
 
-    def _tensors(self) -> Iterator[Tensor]:
-        module = self.module
-        return iter(()) if module is None else chain(module.parameters(), module.buffers())
-
 
 def module_of(model: Any) -> nn.Module | None:
     if isinstance(model, Model):
@@ -129,9 +125,7 @@ def module_of(model: Any) -> nn.Module | None:
 def with_module(model: Any, module: Any) -> Any:
     """`model` with another module inside."""
     if isinstance(model, Model):
-        twin = copy.copy(model)
-        twin.network = module
-        return twin
+        return model.with_network(module)
     return module if isinstance(model, nn.Module) else getattr(module, model.__name__)
 
 

@@ -14,7 +14,7 @@ def plain_autograd() -> Iterator[None]:
         wanted = torch.is_grad_enabled()
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.set_grad_enabled(wanted))
-        for device in ("cpu", "cuda"):
+        for device in ("cpu", "cuda", "mps"):
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
         yield

@@ -1,7 +1,9 @@
 """Programs saved by `torch.export`."""
 
+import copyreg
 import logging
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.fx import Node
@@ -35,13 +37,20 @@ def load_exported(file: Path) -> Model:
         )
     (images,) = (node for node in program.graph.nodes if node.name == names[0])
     preprocessing, batch = read_shape(file.name, images.meta["val"].shape)
+    module = program.module().requires_grad_(False)
+    # Its hooks cannot be pickled, so it travels as its path. Each graph has a class of its own.
+    copyreg.pickle(type(module), lambda _: (_module_in, (file,)))
     return Model(
-        program.module().requires_grad_(False),
+        module,
         name=file.name,
         preprocessing=preprocessing,
         batch=batch,
         origin=digest("pt2", digest_path(file)),
     )
+
+
+def _module_in(file: Path) -> Any:
+    return load_exported(file).network
 
 
 def _trains(node: Node) -> bool:

@@ -40,7 +40,7 @@ def load_hugging_face(name: str, weights: Path | None) -> Model:
     local = Path(name).is_absolute()
     shown = Path(name).name if local else f"hf:{name}"
     options = {"trust_remote_code": False, "local_files_only": local}
-    with _loading(transformers, name, local):
+    with quiet_loading(transformers, name, local):
         config = transformers.AutoConfig.from_pretrained(name, **options)
         task = _task(config, shown)
         module, report = getattr(transformers, f"AutoModel{task}").from_pretrained(
@@ -94,7 +94,7 @@ def _head(task: str, config: Any) -> Head:
 
 
 @contextmanager
-def _loading(transformers: Any, name: str, local: bool) -> Iterator[None]:
+def quiet_loading(transformers: Any, name: str, local: bool) -> Iterator[None]:
     """Keep the library's notices out of the terminal, and put its errors in one line."""
     log = transformers.utils.logging
     level, bars = log.get_verbosity(), log.is_progress_bar_enabled()

@@ -23,7 +23,7 @@ def load_model(source: Any, **options: Any) -> Model:
     if isinstance(source, Model) and not options:
         return source
     if isinstance(source, ModelSpec):
-        return source.load()
+        return load_model(source.load(), **options)
     try:
         return ModelSpec(source=source, **options).load()
     except ValidationError as error:

@@ -4,22 +4,24 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from gapsight.core.errors import InputError, one_line
+from gapsight.core.errors import InputError
+from gapsight.core.fingerprint import Fingerprinted
 from gapsight.core.hashing import digest, digest_tensors
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
-from gapsight.models.borrowing import borrowed, plain_autograd
+from gapsight.models.borrowing import borrowed
 from gapsight.models.box_lists import names_boxes
 from gapsight.models.detections import Detections
 from gapsight.models.heads import Classes, Head
 from gapsight.models.labels import Labels
+from gapsight.models.moving import copy_on, tensors_of
 from gapsight.models.preprocessing import Preprocessing
+from gapsight.models.trials import passes_gradients, settle_channels
 
 Ability = Literal["gradients", "activations"]
 
@@ -79,19 +81,22 @@ class Model:
 
     @property
     def device(self) -> torch.device:
-        return next((tensor.device for tensor in self._tensors()), torch.device("cpu"))
+        return next((tensor.device for tensor in tensors_of(self.module)), torch.device("cpu"))
 
     def on(self, device: torch.device) -> Self:
         """This model on `device`. The user's live module stays where it is: a copy moves."""
         if self.module is None:
             return self
-        unusable = any(tensor.is_inference() for tensor in self._tensors())
+        unusable = any(tensor.is_inference() for tensor in tensors_of(self.module))
         if self.device == device and not unusable:
             return self
-        moved = copy.copy(self)
-        with plain_autograd():
-            moved.network = copy.deepcopy(self.module).to(device)
-        return moved
+        return self.with_network(copy_on(self.module, device))
+
+    def with_network(self, network: Callable[[Tensor], Any]) -> Self:
+        """This model around a network that takes and gives the same."""
+        twin = copy.copy(self)
+        twin.network, twin._borrowers = network, 0
+        return twin
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
@@ -138,27 +143,37 @@ class Model:
         """
         with self.measuring():
             noise = torch.rand(1, *sample.image.shape, generator=stream("probe")).to(self.device)
-            output = self._first_output(noise)
+            outputs = {"output": settle_channels(self, noise)}
             in_doubt = "gradients" in self.gives and not self.proven
-            if in_doubt and not self._passes_gradients(noise):
+            if in_doubt and not passes_gradients(self, noise):
                 self.gives.discard("gradients")
-        return digest_tensors({"output": output.round(decimals=3) + 0.0})
+            if self.origin is not None and self._hides_its_weights():
+                # Its answers alone reveal new weights, and a detector finds nothing in noise.
+                outputs["sample"] = self.judge(self.adapt(sample).image[None], sample.levels)
+        return digest_tensors(
+            {name: x.cpu().round(decimals=3) + 0.0 for name, x in outputs.items()}
+        )
 
     def weights_fingerprint(self) -> str | None:
         """A hash of the weights and the preprocessing; None for the user's live black box."""
         if self.module is None and self.origin is None:
             return None
+        return digest(self._weights() or self.origin, self.preprocessing.describe())
+
+    def _weights(self) -> str | None:
+        """A hash of the weights; None where code reads or holds them out of sight."""
+        if isinstance(self.network, Fingerprinted):
+            return self.network.fingerprint()
         state = {} if self.module is None else self.module.state_dict()
         tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
-        weights = digest_tensors(tensors) if tensors else self.origin
-        return digest(weights, self.preprocessing.describe())
+        return digest_tensors(tensors) if tensors else None
 
-    def _tensors(self) -> Iterator[Tensor]:
-        module = self.module
-        return iter(()) if module is None else chain(module.parameters(), module.buffers())
+    def _hides_its_weights(self) -> bool:
+        in_sight = next(tensors_of(self.module), None) is not None
+        return not (in_sight or isinstance(self.network, Fingerprinted))
 
     def _raw(self, inputs: Tensor) -> Any:
-        floats = (tensor.dtype for tensor in self._tensors() if tensor.is_floating_point())
+        floats = (tensor.dtype for tensor in tensors_of(self.module) if tensor.is_floating_point())
         # A copy, since a network may normalise its input in place.
         given = inputs.to(next(floats, torch.float32), copy=True)
         if self.preprocessing.channels_last:
@@ -227,35 +242,3 @@ class Model:
                 ("labels",),
             )
         self._counted = True
-
-    def _first_output(self, noise: Tensor) -> Tensor:
-        stated, given = self.preprocessing, noise.shape[1]
-        failures = []
-        for channels in [stated.channels] if stated.channels else [given, 4 - given]:
-            self.preprocessing = replace(stated, channels=channels)
-            try:
-                with torch.no_grad():
-                    output = self(noise)
-            except InputError:
-                raise
-            except Exception as error:
-                failures.append(error)
-                continue
-            if channels == given == 1:
-                self.preprocessing = stated  # It may take colour too, so convert nothing.
-            return output
-        self.preprocessing = stated
-        shape = " × ".join(map(str, stated(noise).shape[1:]))
-        raise InputError(
-            f"{self.name} failed on an input of {shape} ({one_line(failures[0])}). If it needs "
-            "another size, give the model's `resize` and `crop`."
-        ) from failures[0]
-
-    def _passes_gradients(self, noise: Tensor) -> bool:
-        try:
-            with torch.enable_grad():
-                images = noise.clone().requires_grad_()
-                torch.autograd.grad(self(images).sum(), images)
-        except RuntimeError:
-            return False
-        return True

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.errors import InputError, one_line
+from gapsight.core.fingerprint import Fingerprinted
 from gapsight.core.hashing import digest, digest_path
 from gapsight.models.declared import read_shape
 from gapsight.models.extras import import_extra
@@ -28,37 +29,46 @@ _PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
 _EXTERNAL_FILE = re.compile(rb"\n\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])")
 
 
-class OnnxNetwork:
-    def __init__(self, session: Any) -> None:
-        self._session = session
-        (self._input,) = session.get_inputs()
-        self._outputs = [output.name for output in session.get_outputs()]
+class OnnxNetwork(Fingerprinted):
+    """It is pickled as its path, since a session cannot be."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._session = file, _open(file)
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1 or inputs[0].type not in _TYPES:
+            listed = ", ".join(f"{one.name} ({one.type})" for one in inputs) or "no input"
+            raise InputError(
+                f"{file} takes {listed}, and gapsight feeds one image tensor. Wrap the file in a "
+                "Python function that supplies the rest."
+            )
+        (self.input,) = inputs
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        self._content = digest([digest_path(part) for part in (file, *_external_files(file))])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OnnxNetwork, (self._file,)
+
+    def fingerprint(self) -> str:
+        return self._content
 
     def __call__(self, inputs: Tensor) -> Any:
-        kind = _TYPES[self._input.type]
+        kind = _TYPES[self.input.type]
         values = (inputs.round().clamp(0, 255) if kind is np.uint8 else inputs).detach().cpu()
-        outputs = self._session.run(None, {self._input.name: values.numpy().astype(kind)})
+        outputs = self._session.run(None, {self.input.name: values.numpy().astype(kind)})
         return outputs[0] if len(outputs) == 1 else dict(zip(self._outputs, outputs, strict=True))
 
 
 def load_onnx(file: Path) -> Model:
-    session = _open(file)
-    inputs = session.get_inputs()
-    if len(inputs) != 1 or inputs[0].type not in _TYPES:
-        listed = ", ".join(f"{one.name} ({one.type})" for one in inputs) or "no input"
-        raise InputError(
-            f"{file} takes {listed}, and gapsight feeds one image tensor. Wrap the file in a "
-            "Python function that supplies the rest."
-        )
-    preprocessing, batch = read_shape(file.name, inputs[0].shape)
-    if inputs[0].type == "tensor(uint8)":
+    network = OnnxNetwork(file)
+    preprocessing, batch = read_shape(file.name, network.input.shape)
+    if network.input.type == "tensor(uint8)":
         preprocessing = replace(preprocessing, scale=255)
     return Model(
-        OnnxNetwork(session),
+        network,
         name=file.name,
         preprocessing=preprocessing,
         batch=batch,
-        origin=digest("onnx", [digest_path(part) for part in (file, *_external_files(file))]),
+        origin=digest("onnx", network.fingerprint()),
     )
 
 

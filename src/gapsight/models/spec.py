@@ -145,12 +145,18 @@ class ModelSpec(Spec):
             preprocessing=self._preprocessing(base),
             labels=labels,
             head=self._head(base.head),
-            origin=base.origin and digest(base.origin, fingerprint(self)),
+            origin=self._origin(base),
             gives=base.gives,
             batch=self.batch or base.batch,
             numpy=base.numpy if self.numpy is None else self.numpy,
             proven=base.proven and not self.task,
         )
+
+    def _origin(self, base: Model) -> str | None:
+        # A model that is loaded already is no live object: its own origin stands for it.
+        loaded = isinstance(self.source, Model)
+        stated = fingerprint(self.model_copy(update={"source": None}) if loaded else self)
+        return base.origin and stated and digest(base.origin, stated)
 
     def _stated(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
@@ -187,6 +193,8 @@ class ModelSpec(Spec):
         for name in ("crop", "letterbox"):
             if isinstance(side := stated.get(name), int):
                 stated[name] = side, side
+        if geometry and not self.letterbox:
+            known = replace(known, letterbox=None, align="centre")
         if self.letterbox or (geometry and known.guessed):
             known = replace(known, resize=None, crop=None, longest=None)
         if self.letterbox:

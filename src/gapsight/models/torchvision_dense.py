@@ -16,6 +16,21 @@ from gapsight.models.segments import Segments
 from gapsight.models.weights import downloading, load_weights, read_weights
 
 
+def published_preprocessing(published: Any) -> Preprocessing:
+    """What torchvision's weights were made for. Only a classifier's images are cropped."""
+    real = published.transforms()
+    crop = getattr(real, "crop_size", None)
+    return Preprocessing(
+        resize=real.resize_size[0],
+        crop=crop and (crop[0], crop[-1]),
+        mean=tuple(real.mean),
+        std=tuple(real.std),
+        interpolation=real.interpolation.value,
+        channels=3,
+        real=real,
+    )
+
+
 def load_dense(name: str, architecture: str, published: Any, weights: Path | None) -> Model:
     names = list(published.meta["categories"])
     if weights is None:
@@ -26,17 +41,7 @@ def load_dense(name: str, architecture: str, published: Any, weights: Path | Non
         module, count = _with_weights(architecture, len(names), weights)
     detects = architecture in models.list_models(module=models.detection)
     # A detector resizes and normalises for itself.
-    preprocessing = Preprocessing(channels=3)
-    if not detects:
-        real = published.transforms()
-        preprocessing = Preprocessing(
-            resize=real.resize_size[0],
-            mean=tuple(real.mean),
-            std=tuple(real.std),
-            interpolation=real.interpolation.value,
-            channels=3,
-            real=real,
-        )
+    preprocessing = Preprocessing(channels=3) if detects else published_preprocessing(published)
     return Model(
         module.eval().requires_grad_(False),
         name=f"torchvision:{name}",

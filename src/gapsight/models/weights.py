@@ -1,7 +1,7 @@
 """Fetch weights, or load a user's into their module without running anything from the file."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,16 @@ def downloading(name: str) -> Iterator[None]:
         hub_log.setLevel(level)
 
 
-def read_weights(file: Path) -> dict[str, Tensor]:
+def read_weights(file: Path, wanted: Set[str] = frozenset()) -> dict[str, Tensor]:
+    """The state dict, less the prefixes that wrappers add, unless its names are those `wanted`."""
+    state = _state_in(file)
+    for prefix in _WRAPPER_PREFIXES:
+        if state.keys() != wanted and all(name.startswith(prefix) for name in state):
+            state = {name.removeprefix(prefix): value for name, value in state.items()}
+    return state
+
+
+def _state_in(file: Path) -> dict[str, Tensor]:
     if not file.is_file():
         raise InputError(f"The weights file {file} does not exist. Check the path.")
     try:
@@ -58,10 +67,7 @@ def read_weights(file: Path) -> dict[str, Tensor]:
 
 def load_weights(module: nn.Module, file: Path) -> None:
     """Every weight must fit: a partly loaded model would give false gaps."""
-    state, wanted = read_weights(file), module.state_dict()
-    for prefix in _WRAPPER_PREFIXES:
-        if state.keys() != wanted.keys() and all(name.startswith(prefix) for name in state):
-            state = {name.removeprefix(prefix): value for name, value in state.items()}
+    state = read_weights(file, module.state_dict().keys())
     try:
         module.load_state_dict(state)
     except RuntimeError as error:

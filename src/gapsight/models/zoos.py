@@ -8,7 +8,7 @@ from gapsight.models.heads import Classes
 from gapsight.models.imagenet import imagenet_labels, labels_named
 from gapsight.models.model import Model
 from gapsight.models.preprocessing import Preprocessing
-from gapsight.models.torchvision_dense import load_dense
+from gapsight.models.torchvision_dense import load_dense, published_preprocessing
 from gapsight.models.weights import downloading, load_weights, read_weights
 
 
@@ -82,20 +82,10 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
         module = models.get_model(architecture, num_classes=count)
         load_weights(module, weights)
 
-    real = published.transforms()
-    preprocessing = Preprocessing(
-        resize=real.resize_size[0],
-        crop=(real.crop_size[0], real.crop_size[-1]),
-        mean=tuple(real.mean),
-        std=tuple(real.std),
-        interpolation=real.interpolation.value,
-        channels=3,
-        real=real,
-    )
     return Model(
         module.eval().requires_grad_(False),
         name=f"torchvision:{name}",
-        preprocessing=preprocessing,
+        preprocessing=published_preprocessing(published),
         labels=imagenet_labels() if count == 1000 else None,
         head=Classes("logits"),
         origin=digest("torchvision", torchvision.__version__, name),

@@ -82,6 +82,7 @@ class Subject:
 
 def as_grey(maps: Tensor) -> Tensor:
     """(N, 1, H, W) maps as images on one scale: mid-grey is zero, white the strongest support."""
+    maps = maps.cpu()
     sizes = maps.abs().flatten()
     # A few pixels of a gradient are so large that they would leave the rest invisible.
     scale = sizes.kthvalue(max(1, round(0.995 * len(sizes)))).values

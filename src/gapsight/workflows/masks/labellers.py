@@ -10,8 +10,10 @@ from PIL import Image
 
 from gapsight.core.errors import InputError, suggest
 from gapsight.data.reduction import Array
+from gapsight.models import Model
 from gapsight.models.extras import import_extra
-from gapsight.models.hugging_face import _loading
+from gapsight.models.hugging_face import quiet_loading
+from gapsight.runner.devices import choose_device
 from gapsight.workflows.masks.prompts import Prompt
 
 FINDER, OUTLINER = "facebook/detr-resnet-50", "facebook/sam-vit-base"
@@ -21,10 +23,12 @@ class Labellers:
     """Each model is loaded when it is first needed."""
 
     def __init__(self, device: str) -> None:
-        self._library, self._device = import_extra("transformers", "hf"), _usable(device)
+        self._library = import_extra("transformers", "hf")
+        # Chosen as for any model that is named, before the slow loading.
+        self._device = choose_device(device, Model(torch.nn.Identity(), name=FINDER, origin=FINDER))
 
     def require_known(self, classes: Sequence[str]) -> None:
-        with _loading(self._library, FINDER, False):
+        with quiet_loading(self._library, FINDER, False):
             labels = self._library.AutoConfig.from_pretrained(FINDER).id2label.values()
         known = [label for label in labels if label != "N/A"]
         for name in classes:
@@ -82,18 +86,9 @@ class Labellers:
         return self._load(OUTLINER, "SamProcessor", "SamModel")
 
     def _load(self, name: str, *classes: str) -> tuple[Any, Any]:
-        with _loading(self._library, name, False):
+        with quiet_loading(self._library, name, False):
             processor, model = (getattr(self._library, c).from_pretrained(name) for c in classes)
         return processor, model.eval().to(self._device)
-
-
-def _usable(device: str) -> torch.device:
-    if device == "auto":
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    try:
-        return torch.empty(0, device=device.lower()).device
-    except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f"This machine has no device '{device}'. Use --device cpu.") from None
 
 
 def _plain(name: str) -> str:
