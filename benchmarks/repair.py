@@ -90,7 +90,7 @@ def repair_planted(shortcut: str, seed: int, scratch: Path) -> list[str]:
     drawing = planted.draw(IMAGES, shortcut, 1000 + seed)
     suite = gs.Suite(model=original, data=drawing.data(), checks=[check], seed=seed)
     report = gs.retrain(suite, scratch / "out", held_out=HELD_OUT, probes=False)
-    repaired = gs.load_model("planted:network", weights=report.weights).module
+    repaired = gs.load_model("planted:network", weights=report.weights).module.eval()
     plain = augmented(original, check, part_of(drawing, report.trained_on), report)
     held, (result,) = part_of(drawing, report.held_out), report.statements
     others = [

@@ -42,7 +42,7 @@ def retrain(
     suite: Suite | str | Path,
     out: str | Path | None = None,
     *,
-    epochs: int = 10,
+    epochs: int | None = None,
     train: Sequence[str] = (),
     held_out: float = 0.25,
     steps: int = STEPS,
@@ -57,7 +57,8 @@ def retrain(
     `out` receives `model.safetensors`, `retraining.json`, and the runs `before` and `after` on
     the `held_out` share of the images. `train` names the checks to train on; by default all, and
     then `probes` adds some that it did not train on. `steps` is the budget of each search while
-    training. Without `learning_rate`, a short trial chooses one.
+    training. By default there are 3 to 10 `epochs`, more for fewer images, and a short trial
+    chooses the `learning_rate`.
     """
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
     _require_sense(epochs, held_out, steps, learning_rate)
@@ -111,7 +112,7 @@ def retrain(
     with plain_autograd():
         training = Training(context, sources, part)
         rate = learning_rate or training.choose_rate()
-        history = training.run(learner, generator, epochs, rate)
+        history = training.run(learner, generator, epochs or training.usual_epochs, rate)
         saving.save_weights(learner.module, module, folder / WEIGHTS_FILE)
         after = measured("after", saving.with_weights(suite.model, model, folder / WEIGHTS_FILE))
 
@@ -141,9 +142,11 @@ def retrain(
     return report
 
 
-def _require_sense(epochs: int, held_out: float, steps: int, learning_rate: float | None) -> None:
+def _require_sense(
+    epochs: int | None, held_out: float, steps: int, learning_rate: float | None
+) -> None:
     require_steps(steps)
-    if epochs < 1:
+    if epochs is not None and epochs < 1:
         raise InputError(f"There are {epochs} epochs. Give 1 or more.")
     if not 0 < held_out < 1:
         raise InputError(f"The held-out share is {held_out:g}. Give one between 0 and 1, as 0.25.")

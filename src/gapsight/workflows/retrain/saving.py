@@ -14,6 +14,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.fields import CodeReference
 from gapsight.core.files import write_atomically
 from gapsight.core.hashing import digest_tensors
+from gapsight.core.record import require_known_format
 from gapsight.core.sample import Sample
 from gapsight.core.user_code import load_attribute
 from gapsight.core.version import FORMAT
@@ -122,9 +123,12 @@ def _is_live(source: object) -> bool:
 def _is_ours(file: Path) -> bool:
     try:
         with safe_open(file, "pt") as stored:
-            return (stored.metadata() or {}).get("made_by") == _MARK["made_by"]
+            mark = stored.metadata() or {}
     except (SafetensorError, OSError):
         return False
+    if ours := mark.get("made_by") == _MARK["made_by"]:
+        require_known_format(mark.get("format"), file)
+    return ours
 
 
 def _is_report(file: Path) -> bool:
@@ -132,4 +136,6 @@ def _is_report(file: Path) -> bool:
         stored = json.loads(file.read_bytes())
     except (OSError, ValueError):
         return False
-    return isinstance(stored, dict) and stored.get("kind") == "retraining"
+    if ours := isinstance(stored, dict) and stored.get("kind") == "retraining":
+        require_known_format(stored.get("format"), file)
+    return ours

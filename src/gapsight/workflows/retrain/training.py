@@ -23,6 +23,8 @@ _HARMLESS_LOSS = 0.1
 _HARMLESS_ACCURACY = 0.04
 _BATCH_SIZES = 8, 32
 _LEAST_STEPS_PER_EPOCH = 16
+_EPOCHS = 3, 10
+_STEPS_WANTED = 250
 _WARM_UP = 0.1
 
 
@@ -38,6 +40,11 @@ class Training:
         """Source images per step. Few images get small batches, and so more steps."""
         least, most = _BATCH_SIZES
         return min(max(len(self.part) // _LEAST_STEPS_PER_EPOCH, least), most)
+
+    @property
+    def usual_epochs(self) -> int:
+        least, most = _EPOCHS
+        return min(max(math.ceil(_STEPS_WANTED * self.batch_size / len(self.part)), least), most)
 
     def choose_rate(self) -> float:
         """The greatest rate at which a few steps on clean images do other clean images no harm.
