@@ -48,7 +48,7 @@ def test_inconclusive_is_no_pass(pytester, project):
     write_suite(project, TINT, name=SUITE)
     ran = pytester.runpytest()
     ran.assert_outcomes(failed=1)
-    ran.stdout.fnmatch_lines(["Inconclusive, which is no pass*", "blue/0.png: Expected: *"])
+    ran.stdout.fnmatch_lines(["Inconclusive, which is no pass*", "blue/0.png: *stays blue*"])
 
 
 def test_an_accepted_baseline_passes_until_a_new_gap_appears(pytester, project):

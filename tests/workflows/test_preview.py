@@ -77,7 +77,7 @@ def test_the_command_writes_one_offline_page_in_which_text_stays_text(project):
     command = ["preview", str(suite), "--out", str(project / "out")]
     ended = CliRunner().invoke(app, command)
     assert ended.exit_code == 0
-    assert "blue/<i>.png: Expected: stays blue" in ended.output
+    assert re.search("blue/<i>.png: .*stays blue", ended.output)
     (page,) = (project / "out").iterdir()
     text = page.read_text(encoding="utf-8")
     assert "&lt;b&gt;Hue" in text

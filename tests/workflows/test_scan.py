@@ -9,16 +9,22 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import gapsight as gs
+from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.results import Outcome
 from gapsight.checks.invariance.tally import PassRule
 from gapsight.cli import app
 from gapsight.core.answer import Answer, ClassScore
+from gapsight.data.png import write_png
 from gapsight.models.imagenet import imagenet_labels
 from gapsight.models.model import Model
+from gapsight.runner.execute import prepare
+from gapsight.workflows.scan.candidates import candidates_for
+from gapsight.workflows.scan.first_round import first_round
 from gapsight.workflows.scan.ranking import headline, second_choices
 from support.project import add_photo, lay_out
 from support.reports import finding, invariance
 from support.small import flat_images
+from support.tasks import HEIGHT, WIDTH, BlobDetector, scene
 
 CLASSES = ["--classes", "red,green,blue"]
 
@@ -82,13 +88,26 @@ def test_it_keeps_its_budget_and_spends_most_where_gaps_are(budget):
 
     data = gs.load_data(flat_images((0.8, 0.2, 0.2), count=200))
     results = gs.scan(model, data, budget=budget, only=["hue", "lighting", "shadow", "fog"])
-    stated = int(re.search(r"up to ([\d,]+)", results.notes[0])[1].replace(",", ""))
+    stated = int(re.search(r"at most ([\d,]+)", results.notes[0])[1].replace(",", ""))
     assert sum(seen) <= stated <= budget
     assert results.checks[0].name == "hue"
     quiet = sum(f.queries + 2 for check in results.checks[1:] for f in check.findings)
     if budget > 1000:
         assert quiet < sum(seen) / 3
         assert sum(seen) > 0.85 * budget
+
+
+def test_the_first_round_does_not_chase_images_on_the_edge(tmp_path):
+    def model(images):  # Any shift upsets it, and so does any jitter.
+        step = (images[..., 9] - images[..., 8]).mean((1, 2))
+        return torch.stack([step, 0.3 + 0 * step], 1) * 30
+
+    images = flat_images((0.2, 0.2, 0.2), count=4)
+    images[..., 9:] = 0.8
+    check = gs.Invariance(name="shift", change="shift")
+    context = prepare(gs.Suite(model=model, data=gs.load_data(images), checks=[check]), tmp_path)
+    (glance,), _ = first_round(candidates_for(context, ["shift"])[0], context, 100)
+    assert (glance.borderline, glance.broken, glance.promise) == (4, 0, 0)
 
 
 def test_masks_tell_the_object_from_its_background():
@@ -98,6 +117,30 @@ def test_masks_tell_the_object_from_its_background():
     results = gs.scan(lambda images: images[..., :2].mean((2, 3)) * 20, data, only=["hue"])
     ranked = [(check.name, check.status) for check in results.checks]
     assert ranked == [("around_thing_hue", "failed"), ("hue", "failed"), ("thing_hue", "passed")]
+
+
+def test_a_detector_is_scanned_by_object_with_its_annotations(tmp_path):
+    boxes = [(4, 4, 12, 12), (20, 10, 28, 18)]
+    write_png(tmp_path / "photos/a.png", scene(*((box, (0.9, 0.1, 0.1)) for box in boxes)))
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png", "height": HEIGHT, "width": WIDTH}],
+        "categories": [{"id": 1, "name": "blob"}],
+        "annotations": [
+            {"id": k, "image_id": 1, "category_id": 1, "bbox": [*box[:2], 8, 8]}
+            for k, box in enumerate(boxes)
+        ],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(coco))
+    data = {"images": tmp_path / "photos", "coco": tmp_path / "coco.json"}
+    model = gs.load_model(BlobDetector(shortcut=True), task="detection")
+    first, *_, last = gs.scan(model, data, tmp_path / "out", only=["hue"]).checks
+    assert first.headline == (
+        "A change of hue on the annotated objects changes the answer on 2 of 2 objects; "
+        "both are common."
+    )
+    assert (last.name, last.status) == ("around_annotated_objects_hue", "inconclusive")
+    assert "could not be tested. The model finds no object" in last.headline
+    assert "This was an object in Python" in (tmp_path / "out/suite.yaml").read_text("utf-8")
 
 
 def test_folders_that_fit_no_class_fall_back_on_the_first_answer(project):
@@ -173,7 +216,7 @@ TERRIER = gap("sturdy", "Norfolk terrier", "Norwich terrier", "Norwich terrier")
         (
             [TERRIER, gap("sturdy", "tabby", "beagle")],
             "Fog changes the answer on 2 of 2 images; both take a search to find. "
-            "On 1, it only takes one dog for another.",
+            "In 1, the model only takes one dog for another.",
         ),
         ([gap("borderline"), HELD], "Fog breaks only 1 of 2 images, which was borderline anyway."),
         ([HELD, WRONG], "Fog showed no gap on 1 image."),
@@ -182,7 +225,7 @@ TERRIER = gap("sturdy", "Norfolk terrier", "Norwich terrier", "Norwich terrier")
 )
 def test_sentences_claim_no_more_than_was_found(findings, sentence):
     model = Model(None, name="net", labels=imagenet_labels())
-    result = invariance(*findings, **PassRule().tally(findings))
+    result = invariance(*findings, **PassRule().tally(Findings(findings)))
     assert headline("Fog", result, model) == sentence
     noted = "Norfolk terrier → Norwich terrier" in "".join(second_choices(result, model))
     assert noted == (TERRIER in findings)

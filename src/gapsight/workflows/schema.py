@@ -4,7 +4,6 @@ import ast
 import inspect
 import json
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -36,7 +35,7 @@ def suite_schema() -> dict[str, Any]:
         for family in Kind.__subclasses__()
         if family.is_built_in()
     }
-    models = [Suite, *(member for members in families.values() for member in members.values())]
+    models: list[Any] = [Suite, *(one for members in families.values() for one in members.values())]
     references, top = models_json_schema(
         [(model, "validation") for model in models],
         ref_template="#/definitions/{model}",
@@ -108,7 +107,6 @@ class _Generator(GenerateJsonSchema):
         return made
 
 
-@cache
 def _field_docs(model: type) -> list[tuple[str, str]]:
     """The text below each field, here and in the base classes."""
     return [

@@ -12,7 +12,7 @@ from gapsight.checks.invariance.grading import Controls
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.invariance.shrinking import most_tries
 from gapsight.workflows.scan.candidates import Candidate
-from gapsight.workflows.scan.first_round import STEPS, Glance
+from gapsight.workflows.scan.first_round import Glance, passes_per_image
 
 FIRST_ROUND_SHARE = 0.15
 PROBES = 30
@@ -43,7 +43,8 @@ class Effort:
 
     def expected(self, glance: Glance) -> float:
         # More steps find more gaps than the first round did.
-        return self.per_image(glance, min(1, 0.05 + 1.2 * glance.promise))
+        rate = 0.05 + 1.2 * glance.promise + glance.borderline / max(glance.cases, 1)
+        return self.per_image(glance, min(1, rate))
 
     def spent(self, candidate: Candidate, result: InvarianceResult) -> int:
         """An upper bound, from the findings, so that a resumed scan plans as the first did."""
@@ -59,7 +60,7 @@ _LEAN = Effort(12, Controls(draws=32, common=2))
 def least_budget(candidates: Sequence[Candidate]) -> int:
     """What one image for each change costs, if every one has a gap."""
     second = sum(_LEAN.per_image(Glance(candidate), 1) for candidate in candidates)
-    first = len(candidates) * (1 + STEPS)
+    first = passes_per_image(len(candidates))
     return PROBES + int(max(first + second, second / (1 - FIRST_ROUND_SHARE)) * 1.02) + 1
 
 

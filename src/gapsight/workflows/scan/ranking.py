@@ -57,7 +57,9 @@ def headline(subject: str, result: InvarianceResult, model: Model) -> str:
     gaps, total = _gaps(result), result.gap_rate.total
     tested = counted(total, "object" if any(f.object for f in result.findings) else "image")
     if not total:
-        reason = Counter(f.reason for f in result.findings if f.verdict == "inconclusive")
+        reason = Counter(
+            f.reason for f in result.findings if f.verdict == "inconclusive" or not f.before
+        )
         why = reason.most_common(1)[0][0] if reason else "Every unchanged image is wrong already."
         return f"{subject} could not be tested. {why}"
     if not gaps:
@@ -103,7 +105,7 @@ def _keeps_its_answer(gap: Finding) -> bool:
 def _how_common(gaps: Sequence[Finding]) -> str:
     common = sum(gap.grade == "common" for gap in gaps)
     if len(gaps) == 1:
-        return "it is common" if common else "it takes a search to find"
+        return "that gap is common" if common else "that gap takes a search to find"
     if common in (0, len(gaps)):
         every = "both" if len(gaps) == 2 else "all of these"
         return f"{every} are common" if common else f"{every} take a search to find"
@@ -128,4 +130,4 @@ def _among_kin(flips: Sequence[Finding], model: Model) -> str:
         return ""
     *others, last = (name for name, _ in swaps.most_common())
     kin = f"{', '.join(others)} or {last}" if others else last
-    return f" On {swaps.total():,}, it only takes one {kin} for another."
+    return f" In {swaps.total():,}, the model only takes one {kin} for another."

@@ -84,8 +84,7 @@ def _without_checks(model: Any, data: Any, seed: int) -> Suite:
 def _two_rounds(
     candidates: Sequence[Candidate], context: RunContext, budget: int, run_one: RunCheck
 ) -> list[Scanned]:
-    glances = first_round(candidates, context, int((budget - PROBES) * FIRST_ROUND_SHARE))
-    first = sum(glance.passes for glance in glances)
+    glances, first = first_round(candidates, context, int((budget - PROBES) * FIRST_ROUND_SHARE))
     # One grey photo among colour ones must not rule out hue.
     enough = min(3, len(context.data))
     idle = [glance for glance in glances if glance.idle and glance.cases >= enough]
@@ -99,7 +98,7 @@ def _two_rounds(
         purse.pay(glance.candidate, result)
         done.append(Scanned(check, _worded(result, glance, context), glance.candidate.replaces))
     context.notes.append(
-        f"The scan used up to {budget - purse.left:,} of its budget of {budget:,} passes through "
+        f"The scan used at most {budget - purse.left:,} of its budget of {budget:,} passes through "
         f"the model. A first round of {first:,} decided how many images each change gets. Those "
         f"were drawn anew, and searched with {purse.effort.steps} tries each."
     )
@@ -112,6 +111,8 @@ def _two_rounds(
 def _worded(result: InvarianceResult, glance: Glance, context: RunContext) -> InvarianceResult:
     notes = [*result.notes, *second_choices(result, context.model)]
     sentence = headline(glance.candidate.subject, result, context.model)
-    if glance.broken and not result.counts.get("gap"):
-        sentence += f" The first round broke {glance.broken:,} of {glance.cases:,}, ungraded."
+    if glance.broken and not result.gap_rate.count:
+        sentence += (
+            f" But the first round broke {glance.broken:,} of {glance.cases:,}, so test more."
+        )
     return result.model_copy(update={"headline": sentence, "notes": tuple(notes)})
