@@ -13,7 +13,7 @@ from gapsight.report.lead import in_reading_order, lead_of
 from gapsight.report.pictures import embed, read_image
 from gapsight.report.sections import section_for
 from gapsight.report.templating import environment
-from gapsight.report.wording import headline, printable, spoken
+from gapsight.report.wording import headline, printable
 from gapsight.runner.results import Results
 
 _MOST_FINDINGS = 3
@@ -74,8 +74,7 @@ def _title(record: Displayed) -> str:
     if isinstance(record, Results):
         return headline([check.status for check in record.checks])
     if isinstance(record, Finding):
-        kind = " ".join(filter(None, [record.review, record.grade, spoken(record.verdict)]))
-        return f"{kind}: {phrases.name_of(record)}: {phrases.what_happened(record)}"
+        return phrases.in_one_line(record)
     assert isinstance(record, CheckResult)
     return f"{record.name}: {record.status}"
 

@@ -65,6 +65,12 @@ def what_happened(finding: Finding) -> str:
     return f"{finding.before.answer.text} → {finding.after.answer.text} with {finding.words}"
 
 
+def in_one_line(finding: Finding) -> str:
+    """`common gap: cat.png: tabby (0.82) → lynx (0.55) with hue +140°`."""
+    outcome = " ".join(filter(None, [finding.review, finding.grade, spoken(finding.verdict)]))
+    return f"{outcome}: {name_of(finding)}: {what_happened(finding)}"
+
+
 def more(findings: Findings) -> str:
     """`5 more findings (2 common, 3 no gap found)`, or nothing if there are none."""
     if not findings:

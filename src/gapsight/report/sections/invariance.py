@@ -15,7 +15,7 @@ from gapsight.report.overlays import with_answer
 from gapsight.report.pictures import Picture, as_model_sees, embed, read_image, tiles, with_region
 from gapsight.report.room import Room
 from gapsight.report.score_chart import ScoreChart, score_chart
-from gapsight.report.wording import counted, spoken
+from gapsight.report.wording import counted
 from gapsight.runner.results import Results
 
 _MOST_IN_TERMINAL = 3
@@ -90,9 +90,8 @@ def terminal_lines(result: InvarianceResult) -> list[str]:
         lambda one: one.verdict != "no_gap_found" and one.reason not in repeated
     )
     for place, finding in enumerate(findings[:_MOST_IN_TERMINAL]):
-        kind = filter(None, [finding.review, finding.grade, spoken(finding.verdict)])
-        line = f"{' '.join(kind)}: {phrases.name_of(finding)}: {phrases.what_happened(finding)}"
-        lines.append("\n  ".join([line, *(phrases.evidence_lines(finding) if place == 0 else ())]))
+        evidence = phrases.evidence_lines(finding) if place == 0 else []
+        lines.append("\n  ".join([phrases.in_one_line(finding), *evidence]))
     if rest := findings[_MOST_IN_TERMINAL:]:
         lines.append(f"and {phrases.more(rest)}")
     return lines + _counted_lines(repeated, result)[:_MOST_IN_TERMINAL]
