@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -14,12 +13,11 @@ from typing import Any
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.core.files import resolve_path
 from gapsight.core.hashing import digest, digest_path
+from gapsight.core.imports import is_users, with_imports
 
 _FILE_MODULE_PREFIX = "gapsight_user_"
-_INSTALLED = [
-    Path(__file__).resolve().parents[1],
-    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
-]
+# Python goes on running a module as it was first imported, however its file is edited.
+_AS_FIRST_SEEN: dict[Path, str] = {}
 
 
 def anchor_reference(reference: str, base: Path) -> str:
@@ -77,8 +75,13 @@ def digest_source(reference: str) -> str:
             if isinstance(module, ModuleType) and module not in seen and _is_users(module):
                 seen.add(module)
                 pending.append(module)
-    files = [vars(module).get("__file__") for module in seen]
-    return digest(sorted(digest_path(Path(file)) for file in files if file))
+    files = [Path(file) for module in seen if (file := vars(module).get("__file__"))]
+    reread = Path(place).resolve() if place.endswith(".py") else None
+    versions = []
+    for file in with_imports(files, reread.parent if reread else Path.cwd()):
+        now = digest_path(file)
+        versions.append([now, now if file == reread else _AS_FIRST_SEEN.setdefault(file, now)])
+    return digest(sorted(versions))
 
 
 def imported_files() -> list[Path]:
@@ -91,7 +94,7 @@ def imported_files() -> list[Path]:
 
 def _is_users(module: ModuleType) -> bool:
     file = vars(module).get("__file__")
-    return bool(file) and not any(Path(str(file)).resolve().is_relative_to(p) for p in _INSTALLED)
+    return bool(file) and is_users(Path(str(file)))
 
 
 def _import_module(name: str, base: Path | None) -> ModuleType:
