@@ -110,9 +110,9 @@ def _end_leg(
     leg = legs[row]
     leg.note(loss)
     leg.ever_sloped |= not dead and problem.remaining(row) > 0
-    if not (dead or leg.taken >= leg.length or leg.stale >= _PATIENCE):
-        return False
     trail = problem.trails[row]
+    if trail.stopped == "goal" or not (dead or leg.taken >= leg.length or leg.stale >= _PATIENCE):
+        return False
     if not leg.ever_sloped:
         if leg.number + 1 >= _DEAD_STARTS or (leg.number > 0 and trail.stopped == "budget"):
             trail.stopped = "no_gradient"

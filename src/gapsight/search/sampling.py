@@ -25,12 +25,12 @@ def sweep(problem: Problem, count: int, points_for: Callable[[Tensor, Tensor], T
     losses, infinite where a row stopped first.
     """
     losses = problem.bounds.lower.new_full((len(problem), count), torch.inf)
-    size = 1 if problem.spaces[0].size > _MANY_PARAMETERS else _ROUND
-    for first in range(0, count, size):
+    sizes = [1 if space.size > _MANY_PARAMETERS else _ROUND for space in problem.spaces]
+    for turn in range(count):
         pairs = [
-            (row, first + offset)
-            for row in problem.active().tolist()
-            for offset in range(min(size, count - first, problem.remaining(row)))
+            (row, turn * size + offset)
+            for row, size in enumerate(sizes)
+            for offset in range(min(size, count - turn * size, problem.remaining(row)))
         ]
         if not pairs:
             break
