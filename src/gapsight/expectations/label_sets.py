@@ -83,6 +83,7 @@ class SameLabels(Expectation):
 
 
 def _listed(model: Model, output: Tensor, among: Tensor) -> str:
-    order = [index for index in output.argsort(descending=True).tolist() if among[index]]
+    ranked = output.argsort(descending=True)
+    order = ranked[among[ranked]].tolist()
     names = [model.labels.name(index) for index in order[:_MOST_NAMED]]
     return ", ".join([*names, "..."] if len(order) > _MOST_NAMED else names) or "none"

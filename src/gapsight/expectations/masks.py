@@ -40,10 +40,9 @@ class _MaskClaim(Claim):
     """`reference` is the boolean (h, w) mask of `classes` in the unchanged image."""
 
     seen: Tensor
-    region: Tensor | None
     motion: Tensor | None = None
 
-    def comparison(self, predicted: Tensor) -> tuple[Tensor, Tensor] | None:
+    def comparison(self) -> tuple[Tensor, Tensor] | None:
         """The mask to expect and the cells that can be judged; None if it has left the view."""
         cells = cell_centres(self.reference.shape, self.reference.device)
         judged = contains(self.seen, cells)
@@ -55,14 +54,7 @@ class _MaskClaim(Claim):
         sources = moved_points(cells, torch.linalg.inv(self.motion))
         judged = judged & contains(self.seen, sources)
         moved = sampled(self.reference, sources)
-        # A change moves only what is in its region, whereas a jitter moves everything.
-        masks = (
-            [moved] if self.region is None else [moved, moved.where(self.region, self.reference)]
-        )
-        masks = [mask for mask in masks if (mask & judged).any()]
-        if not masks:
-            return None
-        return max(masks, key=lambda mask: float(_overlap(predicted, mask, judged))), judged
+        return (moved, judged) if (moved & judged).any() else None
 
 
 class KeepsMask(Expectation):
@@ -106,7 +98,6 @@ class KeepsMask(Expectation):
                     classes=classes,
                     object=name,
                     seen=seen,
-                    region=region,
                 )
         if not claims:
             what = " or ".join(map(model.labels.describe, self.classes or ())) or "any class"
@@ -134,8 +125,8 @@ class KeepsMask(Expectation):
         assert claim.classes is not None
         winners = output.argmax(0)
         predicted = claim.classes[winners]
-        mask = _runs(predicted, model.preprocessing.frame(sample.size))
-        if (comparison := claim.comparison(predicted)) is None:
+        mask = _runs(predicted.cpu(), model.preprocessing.frame(sample.size))
+        if (comparison := claim.comparison()) is None:
             return Answer(text="out of view", mask=mask)
         expected, judged = comparison
         return Answer(
@@ -159,7 +150,7 @@ class KeepsMask(Expectation):
         if not output.isfinite().all():
             return output.new_full((2,), torch.nan)
         predicted = claim.classes[output.argmax(0)]
-        if (comparison := claim.comparison(predicted)) is None:
+        if (comparison := claim.comparison()) is None:
             return output.new_tensor([_FAR, 1])
         expected, judged = comparison
         lead = output[claim.classes].amax(0) - output[~claim.classes].amax(0)

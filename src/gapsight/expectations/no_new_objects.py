@@ -55,7 +55,6 @@ class NoNewObjects(OfDetector):
             reference=clipped(found.boxes[known & of_classes(found, accepted)], seen),
             accepted=accepted,
             seen=seen,
-            confined=baseline.region is not None,
         )
         return [claim]
 

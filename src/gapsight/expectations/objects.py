@@ -37,23 +37,21 @@ class BoxClaim(Claim):
     """The classes that count; None for all."""
     seen: Tensor
     """The part of the input that shows the photo."""
-    confined: bool
-    """Whether a region confines the change, so that a motion may leave an object where it was."""
     motion: Tensor | None = None
 
     @property
     def window(self) -> Tensor:
         """The part of the input that shows what was in view before the motion, too."""
-        if self.motion is None or self.confined:
+        if self.motion is None:
             return self.seen
         return clipped(moved_boxes(self.seen, self.motion), self.seen)
 
     @property
     def places(self) -> Tensor:
         """Every box that the reference objects may rightly have now."""
-        boxes = [self.reference] if self.motion is None or self.confined else []
-        if self.motion is not None:
-            boxes += [moved_boxes(self.reference, self.motion, rounded=r) for r in (False, True)]
+        if self.motion is None:
+            return clipped(self.reference, self.seen)
+        boxes = [moved_boxes(self.reference, self.motion, rounded=r) for r in (False, True)]
         return clipped(torch.cat(boxes), self.window)
 
     def counts(self, found: Candidates) -> Tensor:

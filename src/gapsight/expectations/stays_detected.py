@@ -73,7 +73,6 @@ class StaysDetected(OfDetector):
                         box=box,
                         accepted=accepted,
                         seen=seen,
-                        confined=baseline.region is not None,
                     )
                 )
         if not claims:

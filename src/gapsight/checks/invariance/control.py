@@ -74,9 +74,7 @@ def search_controls(
 def _control(case: Case, area: float, catch: Catch, album: Album) -> Control:
     assert case.region is not None
     equal = area >= _EQUAL_ENOUGH
-    other = (
-        "An equal area elsewhere" if equal else f"The rest of the image ({area:.0%} of its area)"
-    )
+    other = "An equal area elsewhere" if equal else f"The rest of the image ({area:.0%} as large)"
     about_region = None
     if catch.verdict == "gap":
         about_region, words = False, f"Not about this region. {other} breaks it too."
