@@ -6,6 +6,7 @@ from PIL import Image
 from torch import nn
 
 import gapsight as gs
+from gapsight.changes import Pixels
 from gapsight.data.png import read_png
 from support.small import run_check
 
@@ -37,3 +38,9 @@ def test_a_change_finer_than_8_bits_is_found_and_saved(tmp_path, name):
     saved = (read_png(folder / finding.image) * 65535).round().numpy()
     assert saved.mean() > 30_000
     assert np.abs(saved - COLD).max() <= 60
+
+
+def test_a_change_below_one_level_of_eight_bits_is_put_in_words():
+    delta = torch.zeros(1, 4, 6)
+    delta[0, 1, :3] = 64 / 65535
+    assert Pixels().describe({"delta": delta}) == "3 pixels changed, by up to 0.249/255"

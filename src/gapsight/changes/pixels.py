@@ -54,10 +54,12 @@ class Pixels(Change):
         return scene.with_images(scene.images.index_add(1, index, params["delta"]))
 
     def describe(self, values: Values) -> str:
-        sizes = (values["delta"].abs().amax(0) * 255).round()
+        sizes = values["delta"].abs().amax(0) * 255
+        if sizes.max() > 0.5:  # Else only a 16-bit image can hold the change.
+            sizes = sizes.round()
         names = [name for name, letter in _CHANNELS.items() if letter in self.channels]
         where = "" if len(names) == 3 else f" in {' and '.join(names)}"
-        return f"{int((sizes > 0).sum()):,} pixels changed{where}, by up to {sizes.max():.0f}/255"
+        return f"{int((sizes > 0).sum()):,} pixels changed{where}, by up to {sizes.max():.3g}/255"
 
     def parameters(self, values: Values) -> dict[str, float | str]:
         delta = values["delta"]
