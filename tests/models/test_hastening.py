@@ -49,3 +49,21 @@ class Awkward(nn.Module):
 def test_a_network_that_the_copy_would_change_is_used_as_it_is(join):
     model = gs.load_model(with_statistics(Awkward(join)))
     assert hastened(model, IMAGES.shape[1:]) is model
+
+
+class SilentOnNoise(nn.Module):
+    """Like a detector that finds nothing, it answers noise alike whatever its layers make of it."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.norm, self.last = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Conv2d(4, 2, 1)
+
+    def forward(self, images):
+        features = self.first(images)
+        scores = self.last(features + self.norm(features)).mean((2, 3))
+        return scores * (images.std((1, 2, 3)) < 0.1)[:, None]
+
+
+def test_a_wrong_copy_is_noticed_where_the_output_hides_it():
+    model = gs.load_model(with_statistics(SilentOnNoise()))
+    assert hastened(model, IMAGES.shape[1:]) is model

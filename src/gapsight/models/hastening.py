@@ -3,6 +3,8 @@
 import copy
 import math
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -13,6 +15,8 @@ from gapsight.core.streams import stream
 from gapsight.models.model import Model
 
 _TOLERANCE = 1e-4
+_INNER_TOLERANCE = 1e-3
+_VALUES_COMPARED = 1000
 _MOST_PARAMETERS = 200_000_000
 _LARGE_INPUT = 512 * 512
 
@@ -20,8 +24,8 @@ _LARGE_INPUT = 512 * 512
 def hastened(model: Model, shape: torch.Size) -> Model:
     """`model` with its batch norms folded into their convolutions, and channels last.
 
-    The copy is tried on noise of the image `shape`. If it answers differently, or cannot be
-    made, this gives `model` itself.
+    The copy is tried on noise of the image `shape`. If it answers differently, if its layers
+    get other inputs, or if it cannot be made, this gives `model` itself.
     """
     if model.module is None or not _is_worth_copying(model.module):
         return model
@@ -33,19 +37,48 @@ def hastened(model: Model, shape: torch.Size) -> Model:
         with model.measuring(), torch.no_grad():
             expected, swift = model(noise), copy.copy(model)
             swift.network = network = copy.deepcopy(model.module).requires_grad_(False)
-            _fold(network, _pairs(network, partial(swift, noise)))
+            with _layer_inputs(network) as before:
+                pairs = _pairs(network, partial(swift, noise))
+            _fold(network, pairs)
             for module in network.modules():
                 if type(module) is nn.Conv2d:
                     module.weight.data = module.weight.contiguous(memory_format=torch.channels_last)
-            found = swift(noise)
+            with _layer_inputs(network) as after:
+                found = swift(noise)
         if "gradients" in model.gives:
             with torch.enable_grad():
                 torch.autograd.grad(swift(noise.requires_grad_()).sum(), noise)
     except Exception:  # Such as a `view` that needs the usual layout.
         return model
-    reach = _TOLERANCE * float(expected.abs().max())
-    same = found.shape == expected.shape and torch.allclose(found, expected, rtol=0, atol=reach)
-    return swift if same else model
+    # The output alone may hide a wrong copy: a detector finds nothing in noise either way.
+    same_inside = len(after) == len(before) and all(
+        _agree(*pair, _INNER_TOLERANCE) for pair in zip(after, before, strict=True)
+    )
+    return swift if same_inside and _agree(found, expected, _TOLERANCE) else model
+
+
+def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:
+    reach = tolerance * float(expected.nan_to_num().abs().max())
+    return found.shape == expected.shape and torch.allclose(found, expected, rtol=0, atol=reach)
+
+
+@contextmanager
+def _layer_inputs(network: nn.Module) -> Iterator[list[Tensor]]:
+    """Collects some values of what each convolution and linear layer is given."""
+    given: list[Tensor] = []
+
+    def note(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if inputs and (count := inputs[0].numel()):
+            places = torch.randint(count, (_VALUES_COMPARED,), generator=stream("hastening"))
+            given.append(inputs[0].flatten()[places])
+
+    layers = (module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear))
+    hooks = [layer.register_forward_pre_hook(note) for layer in layers]
+    try:
+        yield given
+    finally:
+        for hook in hooks:
+            hook.remove()
 
 
 def _is_worth_copying(network: nn.Module) -> bool:
