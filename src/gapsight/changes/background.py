@@ -105,7 +105,9 @@ class Background(Change):
         # Weighted by the region, so that the object leaves no halo.
         weights = scene.region + 1e-4
         planes = torch.cat([scene.images * weights, weights], dim=1)
-        coarse = F.adaptive_avg_pool2d(planes, scaled(scene.size, 1 / step))
+        # Apple's GPUs pool only by whole factors.
+        pooled = planes.cpu() if planes.device.type == "mps" else planes
+        coarse = F.adaptive_avg_pool2d(pooled, scaled(scene.size, 1 / step)).to(planes)
         coarse = gaussian(coarse, sigmas, math.ceil(3 * self.blur * side / step))
         blurred = resized(coarse[:, :-1] / coarse[:, -1:], scene.size)
         return scene.images.lerp(blurred, per_image(sigmas.clamp(max=1)))

@@ -165,10 +165,10 @@ class Problem:
         )
 
     def _record(self, rows: list[int], points: Tensor, assessed: Assessment) -> None:
-        columns = [assessed.loss.tolist(), assessed.margin.tolist(), assessed.score.tolist()]
-        targets = assessed.target_score
-        columns.append([None] * len(rows) if targets is None else targets.tolist())
-        for position, (row, *values) in enumerate(zip(rows, *columns, strict=True)):
+        columns = assessed.loss, assessed.margin, assessed.score, assessed.target_score
+        # In one piece, since each transfer from a GPU waits for it.
+        table = torch.stack([column for column in columns if column is not None], 1).tolist()
+        for position, (row, values) in enumerate(zip(rows, table, strict=True)):
             trail = self.trails[row]
             if trail.queries >= self.budget:
                 raise RuntimeError("The search overspent. Ask problem.remaining(row) first.")

@@ -54,7 +54,9 @@ class Trail:
     milestones: Thinned[tuple[Try, Tensor]] = field(default_factory=lambda: Thinned(8))
     """Some of the tries that were the worst so far, with their points."""
 
-    def note(self, loss: float, margin: float, score: float, target: float | None) -> Try | None:
+    def note(
+        self, loss: float, margin: float, score: float, target: float | None = None
+    ) -> Try | None:
         """Count one more try, and return it unless its output was unusable."""
         self.queries += 1
         if not (math.isfinite(loss) and math.isfinite(margin)):

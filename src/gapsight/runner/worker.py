@@ -56,7 +56,7 @@ class Worker:
                 )
             self.batch_size //= 2
             gc.collect()
-            torch.cuda.empty_cache()
+            (torch.mps if self.model.device.type == "mps" else torch.cuda).empty_cache()
 
 
 def _is_out_of_memory(error: Exception) -> bool:

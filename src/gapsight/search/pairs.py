@@ -17,8 +17,9 @@ _LISTED_PER_PAIR = 8
 def best_pair(gain: Tensor, drop: Tensor) -> Tensor:
     """For (M, D) features, each row's most salient of all pairs: (M, 2), or -1 if it has none."""
     finalists, real = _finalists(gain, drop)
-    gain = gain.gather(1, finalists).where(real, -torch.inf).double()
-    drop = drop.gather(1, finalists).double()
+    # Products of small gradients need float64, which Apple's GPUs lack. The finalists are few.
+    gain = gain.gather(1, finalists).where(real, -torch.inf).cpu().double()
+    drop = drop.gather(1, finalists).cpu().double()
     width, winners, scores = finalists.shape[1], [], []
     at_once = max(1, _MOST_PRODUCTS // width**2)
     for gains, drops in zip(gain.split(at_once), drop.split(at_once), strict=True):
@@ -26,20 +27,22 @@ def best_pair(gain: Tensor, drop: Tensor) -> Tensor:
         score, winner = saliency.triu_(1).flatten(1).max(1)
         winners.append(torch.stack([winner // width, winner % width], dim=1))
         scores.append(score)
-    return finalists.gather(1, torch.cat(winners)).where(torch.cat(scores)[:, None] > 0, -1)
+    pairs = finalists.cpu().gather(1, torch.cat(winners))
+    return pairs.where(torch.cat(scores)[:, None] > 0, -1).to(finalists.device)
 
 
 def best_pairs(gain: Tensor, drop: Tensor, count: int) -> Tensor:
     """For (D,) features, those of up to `count` pairs, taken best first from a shortlist."""
     listed = _shortlist(gain, drop, max(_SHORTEST_LIST, _LISTED_PER_PAIR * count))
-    gain, drop, taken = gain[listed], drop[listed], []
+    # Each pair depends on the last, so a GPU would only wait.
+    gain, drop, taken = gain[listed].cpu(), drop[listed].cpu(), []
     for _ in range(count):
         pair = best_pair(gain[None], drop[None])[0]
         if pair[0] < 0:
             break
         gain[pair] = drop[pair] = -torch.inf
-        taken.append(listed[pair])
-    return torch.cat(taken) if taken else listed[:0]
+        taken.append(pair)
+    return listed[torch.cat(taken)] if taken else listed[:0]
 
 
 def _pair_sums(values: Tensor) -> Tensor:

@@ -55,7 +55,9 @@ class ChangeTrial:
             scene = source.take([self._home[row][1] for row in members])
             changed = self.change.apply(scene, self.spaces[members[0]].unpack(own))
             if not all(self.altered[row] for row in members):
-                differs = (changed.images != scene.images).flatten(1).any(1).tolist()
+                # Not `!=`: a GPU's division gives the same level other last bits than the CPU's.
+                moves = (changed.images.detach() - scene.images).abs_().flatten(1).amax(1)
+                differs = (moves > 0.5 / scene.levels).tolist()
                 for row, different in zip(members, differs, strict=True):
                     self.altered[row] |= different
             rendered.append((positions, changed))
@@ -68,7 +70,10 @@ class ChangeTrial:
     def assess(self, listed: Sequence[int], scenes: list[tuple[list[int], Scene]]) -> Assessment:
         """Send rendered scenes through the model."""
         inputs = [self._input(scene) for _, scene in scenes]
-        motions = [motion_in_input(self.model, scene.size, scene.motion) for _, scene in scenes]
+        motions = [
+            motion_in_input(self.model, scene.size, scene.motion) if self.expect.spatial else None
+            for _, scene in scenes
+        ]
         parts, order = [], []
         for alike in group_by(batch.shape[1:] for batch in inputs):
             positions = [position for k in alike for position in scenes[k][0]]
