@@ -248,3 +248,30 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, model,
     with pytest.raises(gs.InputError, match=told):
         gs.retrain(live_suite(model), tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_an_exported_program_is_refused_at_its_line(tmp_path):
+    lay_out(tmp_path, HUE)
+    program = torch.export.export(Tinted().eval(), (tinted_images(2)[0],))
+    torch.export.save(program, tmp_path / "model.pt2")
+    done = command(
+        "retrain", write_suite(tmp_path, HUE, model="model.pt2"), "--out", tmp_path / "o"
+    )
+    assert done.exit_code == 2
+    assert "model: Only a torch module" in done.output
+
+
+def test_a_ladder_a_guided_search_and_half_precision_go_through(tmp_path, searched):
+    ladder = {
+        "kind": "invariance",
+        "name": "ladder",
+        "ladder": ["noise", "hue"],
+        "fail_on": "common",
+    }
+    guided = HUE | {"search": {"kind": "guided", "steps": 8}}
+    layers = nn.Conv2d(3, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(96, 2)
+    suite = live_suite(nn.Sequential(*layers).bfloat16(), ladder, guided, count=16)
+    report = gs.retrain(suite, tmp_path, **QUICK)
+    assert {check for check, _ in searched} == {"ladder", "hue"}
+    assert [one.holds.after.total for one in report.statements] == [4, 4]
+    assert {value.dtype for value in load_file(report.weights).values()} == {torch.bfloat16}

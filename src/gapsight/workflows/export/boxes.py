@@ -56,7 +56,8 @@ def with_boxes(
 
 
 def as_coco(gaps: Sequence[Gap]) -> dict[str, Any]:
-    images, annotations, categories = [], [], {}
+    images, annotations = [], []
+    categories: dict[int, str] = {}
     for number, gap in enumerate(gaps, 1):
         height, width = gap.size
         image = {"id": number, "file_name": gap.file.removeprefix("images/")}

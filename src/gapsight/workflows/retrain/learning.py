@@ -70,7 +70,8 @@ class Learner:
 
     def _losses(self, examples: Sequence[Example]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
         """For as many examples as fit in one pass: their positions, losses and hits."""
-        model, inputs = self.model, {}
+        model = self.model
+        inputs: dict[int, Tensor] = {}
         for alike in group_by((one.image.shape, one.sample.levels) for one in examples):
             images = torch.stack([examples[row].image.to(model.device) for row in alike])
             ready = model.preprocessing.exactly(images, examples[alike[0]].sample.levels)
