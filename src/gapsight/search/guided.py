@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gapsight.core.problem import Problem
 from gapsight.core.spec import refuse_field
-from gapsight.coverage import KMNC, Criterion, Neurons, Weighted
+from gapsight.coverage import NBC, Criterion, Neurons, Weighted
 from gapsight.coverage.profile_field import ProfileField
 from gapsight.search.base import Search
 
@@ -37,7 +37,7 @@ class Guided(Search):
     """
 
     kind: Literal["guided"] = "guided"
-    criterion: Criterion = KMNC()
+    criterion: Criterion = NBC()
     profile: ProfileField | None = None
     """The training images, or their saved profile. By default, the suite's own images."""
     neurons: Neurons = Weighted()
