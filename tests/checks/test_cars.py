@@ -24,8 +24,10 @@ def on_cars(reference_data):
 
 def test_red_paint_pixels_make_a_street_sign_in_15_steps(on_cars, reference_data):
     search = {"kind": "gradient", "steps": 15, "target": "street sign", "until": 0.99}
-    result, folder = on_cars(change={"kind": "pixels", "channels": "r"}, search=search)
-    assert verdicts(result) == ["gap"] * 3
+    change, evidence = {"kind": "pixels", "channels": "r"}, {"shrink": False}
+    result, folder = on_cars(change=change, search=search, evidence=evidence)
+    assert [finding.grade for finding in result.findings] == ["fragile"] * 3
+    assert [finding.evidence.control.about_region for finding in result.findings] == [False] * 3
 
     network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))

@@ -114,3 +114,10 @@ def test_a_large_photo_is_searched_as_a_reduced_copy_unless_turned_off(tmp_path)
             == size
         )
         assert any("reduce" in note for note in finding.notes) == reduce
+
+
+def test_a_grey_model_takes_a_colour_image_after_a_grey_one():
+    model = torch.nn.Sequential(torch.nn.Conv2d(1, 2, (12, 18)), torch.nn.Flatten())
+    images = [flat_images([0.5], 1)[0], RED[0]]
+    result, _ = run_check(model, images, change="lighting", search={"steps": 4})
+    assert all(finding.after is not None for finding in result.findings)

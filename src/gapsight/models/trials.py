@@ -26,8 +26,10 @@ def settle_channels(model: "Model", noise: Tensor) -> Tensor:
         except Exception as error:
             failures.append(error)
             continue
-        if channels == given == 1:
-            model.preprocessing = stated  # It may take colour too, so convert nothing.
+        if channels == given == 1 and not stated.channels:
+            model.preprocessing = stated  # One that takes colour too gets it unconverted.
+            if not _takes(model, noise.expand(-1, 3, -1, -1)):
+                model.preprocessing = replace(stated, channels=1)
         return output
     model.preprocessing = stated
     shape = " × ".join(map(str, stated(noise).shape[1:]))
@@ -35,6 +37,15 @@ def settle_channels(model: "Model", noise: Tensor) -> Tensor:
         f"{model.name} failed on an input of {shape} ({one_line(failures[0])}). If it needs "
         "another size, give the model's `resize` and `crop`."
     ) from failures[0]
+
+
+def _takes(model: "Model", images: Tensor) -> bool:
+    try:
+        with torch.no_grad():
+            model(images)
+    except Exception:
+        return False
+    return True
 
 
 def passes_gradients(model: "Model", noise: Tensor) -> bool:
