@@ -38,7 +38,7 @@ def select(
             suite,
             out,
             check=check,
-            by=by and by.value,
+            by=None if by is None else by.value,
             batch_size=batch_size,
             device=device,
             progress=progress,
