@@ -46,6 +46,8 @@ class Task:
     epsilon: float
     target: int | None
     label: int
+    first: float
+    """The label's probability on the unchanged photo."""
 
 
 class OnPhotos(nn.Module):
@@ -113,16 +115,18 @@ def succeeds(model: Model, task: Task, image: Tensor, first: float) -> bool:
     return bool(probabilities.argmax() != task.label or probabilities[task.label] < first - 0.5)
 
 
-def steps_needed(model: Model, task: Task, size: float) -> int | None:
-    """All three peers take the same plain sign steps, so one trial serves them all."""
+def stepping(model: Model, task: Task, size: float) -> tuple[int | None, Tensor]:
+    """Captum, checked after each step: the steps that it needed, and its image.
+
+    All three peers take the same plain sign steps, so that count serves them all.
+    """
     network, image = OnPhotos(model), task.image
-    first = float(model.judge(image, 255)[0].softmax(0)[task.label])
     for steps in range(1, MOST_STEPS + 1):
         moved = captum(network, task, image, size, 1)
         image = task.image + (moved - task.image).clamp(-task.epsilon, task.epsilon)
-        if succeeds(model, task, image, first):
-            return steps
-    return None
+        if succeeds(model, task, image, task.first):
+            return steps, image
+    return None, image
 
 
 def by_peer(attack: Attack, model: Model, tasks: list[Task], size: float, steps: list[int]) -> int:
@@ -148,11 +152,18 @@ def race(
         mask = torch.ones_like(sample.image)
         if check.region:
             mask = check.region.mask(sample) * torch.tensor([1.0, 0, 0]).view(3, 1, 1)
-        label = int(model.judge(sample.image[None], 255).argmax())
+        first, label = model.judge(sample.image[None], 255)[0].softmax(0).max(0)
         tasks.append(
-            Task(sample.image[None].contiguous(), mask[None], check.change.epsilon, target, label)
+            Task(
+                sample.image[None].contiguous(),
+                mask[None],
+                check.change.epsilon,
+                target,
+                int(label),
+                float(first),
+            )
         )
-    trials = {size: [steps_needed(model, task, size) for task in tasks] for size in sizes}
+    trials = {size: [stepping(model, task, size)[0] for task in tasks] for size in sizes}
     size = min(
         sizes, key=lambda s: (trials[s].count(None), sum(n or MOST_STEPS for n in trials[s]))
     )
@@ -182,6 +193,9 @@ def race(
     for name, attack in peers.items():
         if find_spec(name):
             contenders[name] = partial(by_peer, attack, model, tasks, size, steps)
+    contenders["captum, not told the steps"] = partial(
+        by_peer, lambda _, task, *rest: stepping(model, task, size)[1], model, tasks, size, steps
+    )
     successes: dict[str, int] = {}
     noting = {
         name: lambda n=name, run=run: successes.update({n: run()})

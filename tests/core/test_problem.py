@@ -29,3 +29,12 @@ def test_whole_numbers_are_drawn_evenly_ends_included():
     problem = Problem(Landscape(space, None), budget=1)
     drawn = space.unpack(problem.draw(torch.zeros(3000, dtype=torch.long)))["pick"]
     assert drawn.long().bincount().tolist() == pytest.approx([1000] * 3, abs=100)
+
+
+def test_the_few_rows_that_go_on_get_their_own_gradient():
+    landscape = Landscape(LINE, lambda rows, x: x[:, 0] * (rows + 1), seeds=range(5))
+    landscape.repeatable = True
+    problem = Problem(landscape, budget=9, until="broken")
+    points = torch.tensor([[-0.5], [-0.5], [-0.5], [0.5], [-0.5]])
+    assert problem.evaluate(torch.arange(5), points, gradient=True).gradient[3].item() == 4
+    assert [trail.queries for trail in problem.trails] == [1] * 5

@@ -74,3 +74,16 @@ def test_squares_find_a_coarse_pattern_that_random_draws_miss():
 
     assert searched(Square(steps=200)) == [True] * 3
     assert searched(Random(steps=200)) == [False] * 3
+
+
+def test_wide_points_take_the_same_steps_as_narrow_ones(monkeypatch):
+    pits = torch.rand(3, 200, generator=torch.Generator().manual_seed(0)) - 0.5
+    space = Space.of(x=Range(-1, 1, unchanged=0, shape=(200,)))
+
+    def worst():
+        landscape = Landscape(space, lambda rows, x: (x - pits[rows]).square().sum(1))
+        return [trail.worst_point for trail in landscape.searched(Gradient(steps=6)).trails]
+
+    together = worst()
+    monkeypatch.setattr("gapsight.core.problem.WIDE", 10)
+    torch.testing.assert_close(worst(), together)

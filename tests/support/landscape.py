@@ -9,6 +9,8 @@ from gapsight.core.problem import Problem
 class Landscape:
     """`loss(rows, points)` is also the margin, so a point is broken where it is negative."""
 
+    repeatable = False  # Every call is listed in `seen`.
+
     def __init__(self, space, loss, seeds=(1, 2, 3), batch_size=64):
         self.loss, self.seeds, self.batch_size = loss, seeds, batch_size
         self.claims = [Claim("holds", torch.zeros(())) for _ in seeds]

@@ -1,6 +1,6 @@
 """All that a search sees: a space, and a batched, counted way to evaluate points in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
@@ -20,6 +20,11 @@ Objective = Callable[[Tensor, Assessment], Tensor]
 
 # A goal is passed by this much, so that rounding at another batch size cannot undo it.
 SLACK = 2e-4
+WIDE = 10_000
+"""A point with more numbers than this is best handled on its own."""
+_FEW = 0.4
+
+Place = tuple[slice | Tensor, slice]
 
 
 class Trial(Protocol):
@@ -30,6 +35,8 @@ class Trial(Protocol):
     spaces: Sequence[Space]
     bounds: Bounds
     batch_size: int
+    repeatable: bool
+    """Whether trying a point again gives the same result, and changes nothing."""
 
     def __call__(self, rows: Tensor, points: Tensor) -> Assessment: ...
 
@@ -109,13 +116,27 @@ class Problem:
             share[: self.spaces[row].size].uniform_(generator=self.streams[row])
         return self.bounds.at(rows, shares)
 
+    def pieces(self, rows: Tensor) -> Iterator[tuple[Place, Place]]:
+        """Places in the points of `rows`, each with the same place in the bounds.
+
+        Wide points go one at a time and without their padding, which keeps them in the cache.
+        """
+        if self.bounds.lower.shape[1] <= WIDE:
+            yield (slice(None), slice(None)), (rows, slice(None))
+            return
+        for position, row in enumerate(rows.tolist()):
+            used = slice(self.spaces[row].size)
+            yield (slice(position, position + 1), used), (slice(row, row + 1), used)
+
     def start(
         self, rows: Tensor, *, gradient: bool = False, objective: Objective | None = None
     ) -> tuple[Tensor, Evaluation]:
         """The points nearest to "no change", evaluated. An unchanged image costs no query."""
-        unchanged = self.bounds.unchanged[rows]
-        points = self.bounds.clamp(rows, unchanged)
-        counted = not torch.equal(points, unchanged)
+        bounds, counted = self.bounds, False
+        points = bounds.unchanged[rows]
+        for own, place in self.pieces(rows):
+            points[own].clamp_(bounds.lower[place], bounds.upper[place])
+            counted |= not torch.equal(points[own], bounds.unchanged[place])
         return points, self._evaluate(rows, points, gradient, objective, counted=counted)
 
     def evaluate(
@@ -149,7 +170,13 @@ class Problem:
             if counted:
                 self._record(rows[place].tolist(), batch.detach(), parts[-1])
             if gradient:
-                slopes.append(_slope(aim, batch, needed=len(self.active(rows[place])) > 0))
+                going = torch.isin(rows[place], self.active(rows[place]))
+                few = 0 < going.float().mean() < _FEW and objective is None
+                if few and self._trial.repeatable:
+                    del assessed, aim
+                    slopes.append(self._slope_of_some(rows[place], batch, going))
+                else:
+                    slopes.append(_slope(aim, batch, needed=bool(going.any())))
         if self._on_progress:
             spent = (1 if trail.stopped else trail.queries / self.budget for trail in self.trails)
             self._on_progress(sum(spent) / len(self))
@@ -163,6 +190,13 @@ class Problem:
             novelty=whole.novelty,
             gradient=None if not gradient else slopes[0] if len(slopes) == 1 else torch.cat(slopes),
         )
+
+    def _slope_of_some(self, rows: Tensor, points: Tensor, going: Tensor) -> Tensor:
+        """A second pass for the few rows that go on costs less than a backward pass for all."""
+        some, slope = points.detach()[going].requires_grad_(), torch.zeros_like(points)
+        with torch.enable_grad():
+            slope[going] = _slope(self._trial(rows[going], some).loss, some, needed=True)
+        return slope
 
     def _record(self, rows: list[int], points: Tensor, assessed: Assessment) -> None:
         columns = assessed.loss, assessed.margin, assessed.score, assessed.target_score
@@ -200,7 +234,9 @@ def _slope(aim: Tensor, points: Tensor, *, needed: bool) -> Tensor:
             pick.expand_as(aim),
             retain_graph=number < len(picks),
             materialize_grads=True,
-        )[0].nan_to_num(0, 0, 0)
+        )[0]
+        .contiguous()
+        .nan_to_num_(0, 0, 0)
         for number, pick in enumerate(picks, 1)
     ]
     return slopes[0] if aim.ndim == 1 else torch.stack(slopes, dim=1)

@@ -79,7 +79,8 @@ class Bounds:
         joined = {field.name: parts[0].lower.new_zeros(shape) for field in fields(cls)}
         for part, part_rows in zip(parts, rows, strict=True):
             for name, tensor in joined.items():
-                tensor[list(part_rows), : part.lower.shape[1]] = getattr(part, name)
+                for row, values in zip(part_rows, getattr(part, name), strict=True):
+                    tensor[row, : len(values)] = values
         return cls(**joined)
 
     @cached_property
@@ -131,6 +132,8 @@ class Space:
 
     def bounds(self, count: int, device: torch.device) -> Bounds:
         columns = [_columns(one, count, device) for one in self.ranges.values()]
+        if len(columns) == 1:
+            return Bounds(*columns[0])
         return Bounds(*(torch.cat(parts, dim=1) for parts in zip(*columns, strict=True)))
 
     def unpack(self, points: Tensor) -> dict[str, Tensor]:

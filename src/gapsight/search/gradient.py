@@ -87,7 +87,7 @@ class Gradient(Search):
                     heading[going],
                     slope[going],
                 )
-            points, heading = _step(problem, rows, points, heading, slope, legs)
+            _step(problem, rows, points, heading, slope, legs)
             for position in restarting.nonzero()[:, 0].tolist():
                 row, leg = rows[position : position + 1], legs[int(rows[position])]
                 covered = starts is not None and leg.number < starts.shape[1]
@@ -134,15 +134,17 @@ def _step(
     heading: Tensor,
     slope: Tensor,
     legs: dict[int, _Leg],
-) -> tuple[Tensor, Tensor]:
+) -> None:
+    """Turn `heading` and move `points`, both in place."""
     bounds = problem.bounds
-    stride, free = bounds.stride[rows], bounds.free[rows]
-    slope = slope * stride * free
-    typical = slope.abs().sum(1, keepdim=True) / free.sum(1, keepdim=True).clamp(min=1)
-    heading = torch.add(slope / typical.clamp(min=1e-30), heading, alpha=_MOMENTUM)
-    scales = points.new_tensor([legs[row].scale() for row in rows.tolist()])[:, None]
+    scales = points.new_tensor([-legs[row].scale() for row in rows.tolist()])[:, None]
     for row in rows.tolist():
         legs[row].taken += 1
-    # Like the gradient's sign where it is steep, but gentle where it is mostly noise.
-    direction = (heading * _SHARPNESS).clamp_(-1, 1)
-    return bounds.clamp(rows, points - direction * stride * scales), heading
+    for own, place in problem.pieces(rows):
+        stride, free = bounds.stride[place], bounds.free[place]
+        scaled = (slope[own] * stride).mul_(free)
+        typical = scaled.abs().sum(1, keepdim=True) / free.count_nonzero(1)[:, None].clamp(min=1)
+        turned = heading[own].mul_(_MOMENTUM).addcdiv_(scaled, typical.clamp(min=1e-30))
+        # Like the gradient's sign where it is steep, but gentle where it is mostly noise.
+        step = (turned * _SHARPNESS).clamp_(-1, 1).mul_(scales[own[0]])
+        points[own].addcmul_(step, stride).clamp_(bounds.lower[place], bounds.upper[place])

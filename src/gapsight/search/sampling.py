@@ -8,14 +8,13 @@ from torch import Tensor
 from torch.quasirandom import SobolEngine
 
 from gapsight.core.errors import InputError
-from gapsight.core.problem import Problem
+from gapsight.core.problem import WIDE, Problem
 from gapsight.core.space import Space
 from gapsight.search.base import Search, Terrain
 
 _MOST_GRID_AXES = 8
 # Fixed, so that a sample's count of queries does not depend on the batch it is in.
 _ROUND = 8
-_MANY_PARAMETERS = 10_000
 
 
 def sweep(problem: Problem, count: int, points_for: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
@@ -25,7 +24,7 @@ def sweep(problem: Problem, count: int, points_for: Callable[[Tensor, Tensor], T
     losses, infinite where a row stopped first.
     """
     losses = problem.bounds.lower.new_full((len(problem), count), torch.inf)
-    sizes = [1 if space.size > _MANY_PARAMETERS else _ROUND for space in problem.spaces]
+    sizes = [1 if space.size > WIDE else _ROUND for space in problem.spaces]
     for turn in range(count):
         pairs = [
             (row, turn * size + offset)

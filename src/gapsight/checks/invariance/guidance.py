@@ -75,6 +75,8 @@ class Guide(Fingerprinted):
 class GuidedTrial:
     """Adds to each assessment how many cells were new to that row."""
 
+    repeatable = False
+
     def __init__(self, trial: ChangeTrial, guide: Guide) -> None:
         self.claims, self.seeds = trial.claims, trial.seeds
         self.spaces, self.bounds, self.batch_size = trial.spaces, trial.bounds, trial.batch_size

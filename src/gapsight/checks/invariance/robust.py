@@ -17,6 +17,8 @@ _COPIES = 2
 class RobustTrial:
     """Whether an image is broken is still decided on the undisturbed one."""
 
+    repeatable = False
+
     def __init__(self, trial: ChangeTrial) -> None:
         self.claims, self.seeds = trial.claims, trial.seeds
         self.spaces, self.bounds = trial.spaces, trial.bounds

@@ -19,6 +19,8 @@ _RARE = 0.005
 class ChangeTrial:
     """Each size is rendered on its own. They meet again after the model's resize."""
 
+    repeatable = True
+
     def __init__(
         self,
         model: Model,
@@ -46,11 +48,13 @@ class ChangeTrial:
     def render(self, rows: Sequence[int], points: Tensor) -> list[tuple[list[int], Scene]]:
         """The changed scenes, each with the positions in `rows` that it holds."""
         groups = group_by(self._home[row][0] for row in rows)
-        order = [position for positions in groups for position in positions]
-        in_order = points if order == list(range(len(rows))) else points[order]
+        # Split once: the gradient of each separate pick would be as large as all the points.
+        each = points.unbind() if len(groups) > 1 else ()
         rendered = []
-        for positions, own in zip(groups, in_order.split([*map(len, groups)]), strict=True):
+        for positions in groups:
             members = [rows[position] for position in positions]
+            size = self.spaces[members[0]].size
+            own = torch.stack([each[at][:size] for at in positions]) if each else points
             source = self._scenes[self._home[members[0]][0]]
             scene = source.take([self._home[row][1] for row in members])
             changed = self.change.apply(scene, self.spaces[members[0]].unpack(own))
