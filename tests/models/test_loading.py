@@ -81,3 +81,11 @@ def test_the_class_count_is_read_from_a_wrapped_checkpoint(tmp_path, prefix):
     torch.save({prefix + name: value for name, value in state.items()}, tmp_path / "w.pt")
     model = gs.load_model("torchvision:squeezenet1_1", weights=tmp_path / "w.pt")
     assert model(noise_images(1)).shape == (1, 3)
+
+
+def test_googlenet_from_a_file_rescales_its_input_as_the_pretrained_one_does(tmp_path):
+    options = {"transform_input": True, "aux_logits": False, "init_weights": False}
+    module = torchvision.models.googlenet(num_classes=4, **options).eval()
+    torch.save(module.state_dict(), tmp_path / "w.pt")
+    loaded = gs.load_model("torchvision:googlenet", weights=tmp_path / "w.pt").module
+    assert torch.equal(loaded(noise_images(1, 32, 48)), module(noise_images(1, 32, 48)))

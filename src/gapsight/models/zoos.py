@@ -79,7 +79,7 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
         with downloading(f"torchvision:{name}"):
             module = models.get_model(architecture, weights=published, progress=False)
     else:
-        module = models.get_model(architecture, num_classes=count)
+        module = models.get_model(architecture, num_classes=count, **_as_published(name, weights))
         load_weights(module, weights)
 
     return Model(
@@ -90,6 +90,14 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
         head=Classes("logits"),
         origin=digest("torchvision", torchvision.__version__, name),
     )
+
+
+def _as_published(name: str, weights: Path) -> dict[str, bool]:
+    """Two architectures rescale their input only when they are built with pretrained weights."""
+    if not name.startswith(("googlenet", "inception_v3")):
+        return {}
+    has_side_heads = any("aux" in key.lower() for key in read_weights(weights))
+    return {"transform_input": True, "init_weights": False, "aux_logits": has_side_heads}
 
 
 def _class_count(weights: Path) -> int:
