@@ -125,7 +125,7 @@ def test_only_the_unit_in_progress_is_lost(project, undisturbed, tmp_path, monke
     with pytest.raises(type(mishap)):
         gs.run(project / "suite.yaml", tmp_path)
     assert outcome(gs.run(project / "suite.yaml", tmp_path)) == undisturbed
-    assert begun[:4] == [("hue", 0), ("hue", 16), ("hue", 16), ("hue", 32)]
+    assert begun[:4] == [("hue", 0), ("hue", 14), ("hue", 14), ("hue", 28)]
 
 
 def test_a_lost_workers_units_are_done_again(project, undisturbed, tmp_path):

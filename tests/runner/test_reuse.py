@@ -62,8 +62,8 @@ def test_an_edit_redoes_just_the_work_that_depends_on_it(project, computed, edit
 
 
 def test_fresh_ignores_stored_work(project, computed):
-    for fresh in (False, True):
-        gs.run(project / "suite.yaml", project / "out", fresh=fresh)
+    runs = [gs.run(project / "suite.yaml", project / "out", fresh=n == 2) for n in range(3)]
+    assert [any("reused" in note for note in run.notes) for run in runs] == [False, True, False]
     assert computed == ["wide", "narrow"] * 2
 
 

@@ -79,8 +79,9 @@ class RunContext:
         size, recipe = self.block * job.batches_per_block, job.fingerprint()
         for first in range(0, len(data), size):
             rows = range(first, min(first + size, len(data)))
-            unit = Unit(job, data, rows, store.place(self._key(recipe, data, rows)))
-            self.reused += unit.done
+            key = self._key(recipe, data, rows)
+            unit = Unit(job, data, rows, store.place(key))
+            self.reused += key in store.inherited
             yield unit
 
     def _key(self, recipe: str | None, data: Data, rows: range) -> str:

@@ -29,6 +29,8 @@ class Store:
         self.folder = folder
         self.units = folder / _STORE / "units"
         self._used: set[str] = set()
+        self.inherited: set[str] = set()
+        """The keys of the units that earlier runs left."""
 
     @classmethod
     @contextmanager
@@ -90,6 +92,8 @@ class Store:
                 emptied.add(target.parent)
             if fresh or "." in unit.name:
                 _discard(unit)
+            else:
+                self.inherited.add(unit.name)
         for folder in emptied:
             with suppress(OSError):
                 os.removedirs(folder)

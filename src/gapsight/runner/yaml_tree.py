@@ -45,10 +45,11 @@ class Node:
         """The node at `path`, or else its nearest ancestor."""
         if path and isinstance(self.content, dict):
             alike = (child for key, child in self.content.items() if spelling(key) == path[0])
-            if child := self.content.get(str(path[0])) or next(alike, None):
+            child: Node | None = self.content.get(str(path[0])) or next(alike, None)
+            if child:
                 return child.find(path[1:])
         elif path and isinstance(self.content, list) and path[0] in range(len(self.content)):
-            item: Node = self.content[path[0]]
+            item: Node = self.content[int(path[0])]
             return item.find(path[1:])
         return self
 
