@@ -4,7 +4,7 @@ import torch
 import gapsight as gs
 from gapsight.core.sample import Sample
 from gapsight.expectations import NoNewObjects, StaysDetected, StaysWithin
-from gapsight.expectations.base import Baseline
+from gapsight.expectations.base import Unchanged
 
 SAMPLE = Sample("s", torch.zeros(3, 50, 100), "s")
 BOX, ELSEWHERE = (10, 10, 50, 30), (60, 20, 90, 40)
@@ -18,7 +18,7 @@ def margins(expect, before, after):
         model.head.read([torch.tensor(rows).view(-1, 6)], SAMPLE.image[None])
         for rows in (before, after)
     )
-    claims = expect.claims(model, Baseline(SAMPLE, None, first[0]))
+    claims = expect.claims(model, Unchanged(SAMPLE, None, first[0]))
     return expect.assess(second.expand(len(claims), -1, -1), claims, None).margin.tolist()
 
 
@@ -86,6 +86,6 @@ def test_a_new_object_is_one_that_the_model_had_not_half_seen(classes, before, a
 def test_values_stay_within_the_wider_tolerance(fields, margin):
     model = gs.load_model(len, task="regression", labels=["angle", "speed"])
     expect = StaysWithin(**fields)
-    claims = expect.claims(model, Baseline(SAMPLE, None, torch.tensor([0.0, 100])))
+    claims = expect.claims(model, Unchanged(SAMPLE, None, torch.tensor([0.0, 100])))
     found = expect.assess(torch.tensor([[1.0, 97]]), claims, None)
     assert found.margin.item() == pytest.approx(margin)

@@ -5,11 +5,11 @@ import subprocess
 import sys
 import warnings
 
-import lenets
 import pytest
 import torch
 
 import gapsight as gs
+import lenets
 from gapsight.data.png import read_png
 from gapsight.search import BIM, CW, FGSM
 from support.small import noise_images, run_check, small_cnn

@@ -12,7 +12,6 @@ from support.landscape import Landscape
 from support.small import flat_images, run_check, verdicts
 
 
-
 def channel_means():
     """Its first three neurons are the means of red, green and blue; so are its classes."""
     network = nn.Sequential(nn.Conv2d(3, 3, 1, bias=False), nn.AdaptiveAvgPool2d(1), nn.Flatten())

@@ -2,8 +2,7 @@
 
 from gapsight.core.answer import Answer
 from gapsight.core.claim import Assessment, Claim
-from gapsight.expectations.base import Baseline as Unchanged
-from gapsight.expectations.base import Expectation, NothingToFollow
+from gapsight.expectations.base import Expectation, NothingToFollow, Unchanged
 from gapsight.expectations.classes import KeepsAnswer, KeepsLabel, StaysIn
 from gapsight.expectations.label_sets import SameLabels
 from gapsight.expectations.masks import KeepsMask

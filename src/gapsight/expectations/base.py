@@ -17,7 +17,7 @@ from gapsight.models import Model
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Unchanged:
     """An unchanged sample, and what the model made of it."""
 
     sample: Sample
@@ -48,7 +48,7 @@ class Expectation(Kind):
             )
 
     @abstractmethod
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
         """What must hold for this sample. Each claim gets its own search and finding."""
 
     @abstractmethod

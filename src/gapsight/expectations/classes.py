@@ -13,7 +13,7 @@ from gapsight.core.errors import InputError, at_field
 from gapsight.core.fields import ClassNames, Share
 from gapsight.core.sample import Sample
 from gapsight.data import Data
-from gapsight.expectations.base import Baseline, Expectation
+from gapsight.expectations.base import Expectation, Unchanged
 from gapsight.models import Model
 
 _TOP = 10
@@ -39,14 +39,14 @@ class _ClassesHold(Expectation):
     score_name: ClassVar[str] = "probability of the expected classes"
 
     @abstractmethod
-    def _accepted(self, model: Model, baseline: Baseline) -> tuple[list[int], str]:
+    def _accepted(self, model: Model, unchanged: Unchanged) -> tuple[list[int], str]:
         """The accepted classes, and the claim in words."""
 
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
-        indices, text = self._accepted(model, baseline)
-        classes = torch.zeros_like(baseline.output, dtype=torch.bool)
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        indices, text = self._accepted(model, unchanged)
+        classes = torch.zeros_like(unchanged.output, dtype=torch.bool)
         classes[indices] = True
-        return [Claim(text, reference=baseline.output.softmax(0)[classes].sum(), classes=classes)]
+        return [Claim(text, reference=unchanged.output.softmax(0)[classes].sum(), classes=classes)]
 
     def assess(self, outputs: Tensor, claims: Sequence[Claim], motion: Tensor | None) -> Assessment:
         classes = torch.stack([claim.classes for claim in claims if claim.classes is not None])
@@ -90,9 +90,9 @@ class KeepsLabel(_ClassesHold):
                     "Or state the classes with `expect: {kind: stays_in, classes: ...}`."
                 ) from None
 
-    def _accepted(self, model: Model, baseline: Baseline) -> tuple[list[int], str]:
-        label = baseline.sample.label
-        label = int(baseline.output.argmax()) if label is None else label
+    def _accepted(self, model: Model, unchanged: Unchanged) -> tuple[list[int], str]:
+        label = unchanged.sample.label
+        label = int(unchanged.output.argmax()) if label is None else label
         return model.labels.find(label), f"stays {model.labels.describe(label)}"
 
 
@@ -101,8 +101,8 @@ class KeepsAnswer(_ClassesHold):
 
     kind: Literal["keeps_answer"] = "keeps_answer"
 
-    def _accepted(self, model: Model, baseline: Baseline) -> tuple[list[int], str]:
-        first = int(baseline.output.argmax())
+    def _accepted(self, model: Model, unchanged: Unchanged) -> tuple[list[int], str]:
+        first = int(unchanged.output.argmax())
         return [first], f"stays {model.labels.describe(first)}"
 
 
@@ -120,6 +120,6 @@ class StaysIn(_ClassesHold):
                     "These are all the model's classes, so nothing could fail. List fewer."
                 )
 
-    def _accepted(self, model: Model, baseline: Baseline) -> tuple[list[int], str]:
+    def _accepted(self, model: Model, unchanged: Unchanged) -> tuple[list[int], str]:
         names = " or ".join(map(model.labels.describe, self.classes))
         return model.labels.find_all(self.classes), f"stays in {names}"

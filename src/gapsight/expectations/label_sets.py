@@ -14,7 +14,7 @@ from gapsight.core.errors import at_field
 from gapsight.core.fields import ClassNames, Share
 from gapsight.core.sample import Sample
 from gapsight.data import Data
-from gapsight.expectations.base import Baseline, Expectation
+from gapsight.expectations.base import Expectation, Unchanged
 from gapsight.models import Model
 
 _TOP = 10
@@ -37,8 +37,8 @@ class SameLabels(Expectation):
         with at_field("classes"):
             model.labels.find_all(self.classes or ())
 
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
-        output = baseline.output
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        output = unchanged.output
         watched = torch.full_like(output, not self.classes, dtype=torch.bool)
         watched[model.labels.find_all(self.classes or ())] = True
         present = output > self._edge

@@ -15,7 +15,7 @@ from gapsight.core.errors import InputError, at_field
 from gapsight.core.fields import ClassNames, Share
 from gapsight.core.sample import Box, Sample
 from gapsight.data import Data
-from gapsight.expectations.base import Baseline, Expectation, NothingToFollow
+from gapsight.expectations.base import Expectation, NothingToFollow, Unchanged
 from gapsight.expectations.places import (
     cell_centres,
     contains,
@@ -78,11 +78,11 @@ class KeepsMask(Expectation):
             if any(len(model.labels.find(one)) == len(model.labels) for one in self.classes or ()):
                 raise InputError("These are all the model's classes, so nothing could fail.")
 
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
-        output, sample = baseline.output, baseline.sample
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        output, sample = unchanged.output, unchanged.sample
         seen = seen_part(model, sample).to(output)
         shown = contains(seen, cell_centres(output.shape[1:], output.device))
-        region = baseline.region
+        region = unchanged.region
         if region is not None:
             region = region_in_input(model, sample, region, output.shape[1:]).to(output.device)
         winners, least = output.argmax(0), max(1, self.min_area * int(shown.sum()))

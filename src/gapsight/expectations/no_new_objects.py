@@ -8,7 +8,7 @@ from torch import Tensor
 from gapsight.core.answer import Answer
 from gapsight.core.claim import Claim
 from gapsight.core.sample import Sample
-from gapsight.expectations.base import Baseline
+from gapsight.expectations.base import Unchanged
 from gapsight.expectations.objects import (
     FAR,
     BoxClaim,
@@ -43,9 +43,9 @@ class NoNewObjects(OfDetector):
 
     score_name: ClassVar[str] = "score of the surest new object"
 
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
-        found = Candidates.of(baseline.output)
-        seen = seen_part(model, baseline.sample).to(baseline.output)
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        found = Candidates.of(unchanged.output)
+        seen = seen_part(model, unchanged.sample).to(unchanged.output)
         accepted = tuple(model.labels.find_all(self.classes)) if self.classes else None
         # What the model half saw already is no new object when it crosses the threshold.
         known = self._detected(found, max(LEAST_SCORE, self.score / 2))

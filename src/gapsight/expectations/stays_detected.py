@@ -10,7 +10,7 @@ from torch import Tensor
 from gapsight.core.answer import Answer
 from gapsight.core.claim import Claim
 from gapsight.core.sample import Box, Sample
-from gapsight.expectations.base import Baseline, NothingToFollow
+from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.expectations.objects import (
     FAR,
     BoxClaim,
@@ -45,9 +45,9 @@ class StaysDetected(OfDetector):
 
     score_name: ClassVar[str] = "score of the object"
 
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
-        found, sample = Candidates.of(baseline.output), baseline.sample
-        seen = seen_part(model, sample).to(baseline.output)
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        found, sample = Candidates.of(unchanged.output), unchanged.sample
+        seen = seen_part(model, sample).to(unchanged.output)
         boxes = clipped(found.boxes, seen)
         wanted = model.labels.find_all(self.classes) if self.classes else None
         sure = self._detected(found, max(self.score, self.follow_from or 0))
@@ -62,7 +62,7 @@ class StaysDetected(OfDetector):
             # Without suppression, as in DETR, one object may have several boxes.
             alike = boxes[[other for other in followed if found.classes[other] == index]]
             repeated = overlaps(boxes[row, None], alike) >= self.overlap
-            if _touches(box, baseline.region) and not repeated:
+            if _touches(box, unchanged.region) and not repeated:
                 followed.append(row)
                 accepted, words = self._accepted(model, index)
                 claims.append(

@@ -14,7 +14,7 @@ from gapsight.core.fields import ClassNames, Share
 from gapsight.core.sample import Sample
 from gapsight.core.spec import refuse_field
 from gapsight.data import Data
-from gapsight.expectations.base import Baseline, Expectation, NothingToFollow
+from gapsight.expectations.base import Expectation, NothingToFollow, Unchanged
 from gapsight.models import Model
 
 _MOST_VALUES_STORED = 20
@@ -47,8 +47,8 @@ class StaysWithin(Expectation):
         with at_field("values"):
             model.labels.find_all(self.values or ())
 
-    def claims(self, model: Model, baseline: Baseline) -> list[Claim]:
-        output = baseline.output
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        output = unchanged.output
         watched = torch.full_like(output, not self.values, dtype=torch.bool)
         watched[model.labels.find_all(self.values or ())] = True
         allowed = self._allowed(output)[watched]

@@ -230,14 +230,6 @@ class Finding(Displayed):
         lines = [f"    {title + ':':<17}{fact}" for title, fact in facts.items() if fact]
         return "\n".join([f"Falsifying example: {name}", *lines])
 
-    def sentence(self) -> str:
-        """The finding in one line."""
-        name = f"{self.sample} ({self.object})" if self.object else self.sample
-        if self.before is None or self.after is None:
-            return f"{name}: {self.reason}"
-        turn = f"{self.before.answer.text} → {self.after.answer.text}"
-        return f"{name}: {turn} with {self.words}" + (f" ({self.grade})" if self.grade else "")
-
 
 def _as_findings(given: Any) -> Findings:
     return given if isinstance(given, Findings) else Findings(map(Finding.model_validate, given))

@@ -13,7 +13,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.rounding import round_to_levels
 from gapsight.core.sample import Box, Sample
 from gapsight.core.streams import derive_seed
-from gapsight.expectations.base import Baseline, NothingToFollow
+from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.regions.base import MissingRegion, Region
 
 NOT_FINITE = "The model's output is not finite (NaN or infinite)"
@@ -82,7 +82,7 @@ def _claim(
     if output.isnan().any():
         return [entry.settled("inconclusive", f"{NOT_FINITE} on the unchanged image.")]
     try:
-        claims = judge.expect.claims(judge.model, Baseline(entry.sample, entry.region, output))
+        claims = judge.expect.claims(judge.model, Unchanged(entry.sample, entry.region, output))
     except NothingToFollow as nothing:
         return [entry.settled("already_wrong", str(nothing))]
     except InputError as error:  # Labels that could not be checked up front.

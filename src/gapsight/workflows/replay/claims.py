@@ -9,7 +9,7 @@ from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Box
 from gapsight.expectations import Expectation, KeepsLabel, SameLabels, StaysIn
-from gapsight.expectations.base import Baseline, NothingToFollow
+from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.models import Model
 from gapsight.models.labels import Labels
 from gapsight.report.phrases import expectation
@@ -38,13 +38,13 @@ class Question:
             )
         return question
 
-    def claim(self, finding: Finding, baseline: Baseline) -> Claim:
+    def claim(self, finding: Finding, unchanged: Unchanged) -> Claim:
         """Raises `NothingToFollow` if the model misses the finding's object in the original."""
         if isinstance(self.stated, KeepsLabel | StaysIn) and self.stated.is_built_in():
             # Without a label, what must hold is the first model's answer and not this one's own.
             pinned = StaysIn(classes=tuple(self._accepted(finding)), max_drop=self.stated.max_drop)
-            return replace(pinned.claims(self.model, baseline)[0], text=finding.expected or "")
-        claims = self._translated().claims(self.model, baseline)
+            return replace(pinned.claims(self.model, unchanged)[0], text=finding.expected or "")
+        claims = self._translated().claims(self.model, unchanged)
         if (box := followed_box(finding)) and finding.object:
             return self._at(box, finding, claims)
         for claim in claims:

@@ -16,7 +16,7 @@ from gapsight.checks.invariance.screening import NOT_FINITE
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.data.images import read_image
-from gapsight.expectations.base import Baseline, NothingToFollow
+from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.models import Model
 from gapsight.workflows.replay.claims import Question
 from gapsight.workflows.replay.results import Replayed
@@ -100,7 +100,7 @@ def _judged(
 ) -> dict[str, Any]:
     if outputs[0].isnan().any():
         raise InputError(f"{NOT_FINITE} on the unchanged image.")
-    claim = question.claim(finding, Baseline(saved.original, saved.region, outputs[0]))
+    claim = question.claim(finding, Unchanged(saved.original, saved.region, outputs[0]))
     case = Case(saved.original, saved.region, claim, seed=0, stem="")
     pictures = [
         Picture(case, sample.image, None if source.motion is None else torch.tensor(source.motion))
