@@ -8,6 +8,7 @@ the best of several step sizes and, for free, the number of steps that each phot
 """
 
 import argparse
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -92,6 +93,7 @@ def captum(network: OnPhotos, task: Task, start: Tensor, size: float, steps: int
     from captum.robust import PGD
 
     attack = PGD(lambda images: network(images).softmax(1), lower_bound=0, upper_bound=1)
+    attack.fgsm.zero_thresh = 0  # By default it takes no step where the gradient is small.
     aim, targeted = task.label if task.target is None else task.target, task.target is not None
     return attack.perturb(
         start, task.epsilon, size, steps, aim, targeted=targeted, mask=task.mask
@@ -232,6 +234,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("reference", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args(arguments)
+    warnings.simplefilter("ignore")
     model, cars = gs.load_model("timm:resnet18.a1_in1k"), options.reference / "cars"
     files = sorted((options.reference / "imagenet").glob("*/*"))[:32]
     photos = gs.load_data([Image.open(file).convert("RGB") for file in files])
