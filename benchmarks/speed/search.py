@@ -26,6 +26,7 @@ import gapsight as gs
 from gapsight.checks.base import Bench
 from gapsight.checks.invariance.job import read_findings
 from gapsight.checks.invariance.judging import Judge
+from gapsight.checks.invariance.parties import parties
 from gapsight.checks.invariance.screening import screen
 from gapsight.core.problem import Problem
 from gapsight.data import Data
@@ -216,23 +217,49 @@ def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
     judge = Judge(model, job.expect, context.batch_size, context.executor.swift_model)
     samples = [model.adapt(sample) for sample in data.read(range(context.batch_size))]
     cases = [entry.case for entry in screen(samples, None, judge, None, 0) if entry.case]
-    trial, inputs = job.plans[0].trial(cases, judge), torch.rand(len(cases), 3, 224, 224)
+    trials = [
+        job.plans[0].trial([cases[k] for k in party], judge)
+        for party in parties(check.change, cases, model.device)
+    ]
+    inputs = torch.rand(len(cases), 3, 224, 224)
 
     def bare() -> None:
-        for _ in range(steps):
-            batch = inputs.clone().requires_grad_()
-            torch.autograd.grad(model.module(batch).sum(), batch)
-        with torch.no_grad():
-            model.module(inputs)
+        for own in inputs.split([len(trial.cases) for trial in trials]):
+            for _ in range(steps):
+                batch = own.clone().requires_grad_()
+                torch.autograd.grad(model.module(batch).sum(), batch)
+            with torch.no_grad():
+                model.module(own)
 
-    contenders = {"bare passes": bare, "gapsight": lambda: check.search.run(Problem(trial, steps))}
+    def search() -> None:
+        for trial in trials:
+            check.search.run(Problem(trial, steps))
+
+    contenders = {"bare passes": bare, "gapsight": search}
     print_comparison(f"{steps} search steps on {len(cases)} photos", compare(contenders, rounds))
+
+
+def large_photo(model: Model, photo: Path, rounds: int) -> None:
+    """A whole run from a JPEG file, at two sizes of one photo."""
+    check = gs.Invariance(name="hue", change="hue", search={"steps": 32}, evidence=False)
+    with TemporaryDirectory() as folder:
+
+        def run(file: Path) -> None:
+            with TemporaryDirectory() as out:
+                gs.run(gs.Suite(model=model, data=gs.load_data(file), checks=[check]), out)
+
+        contenders = {}
+        for width, height in ((600, 450), (4000, 3000)):
+            file = Path(folder, f"{width}.jpg")
+            Image.open(photo).convert("RGB").resize((width, height)).save(file, quality=92)
+            contenders[f"{width} × {height}"] = partial(run, file)
+        print_comparison("32 hues of one photo", compare(contenders, rounds))
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args(arguments)
     warnings.simplefilter("ignore")
     model, cars = gs.load_model("timm:resnet18.a1_in1k"), options.reference / "cars"
@@ -240,6 +267,7 @@ def main(arguments: list[str] | None = None) -> None:
     photos = gs.load_data([Image.open(file).convert("RGB") for file in files])
 
     one_step(model, photos, options.rounds)
+    large_photo(model, files[0], options.rounds)
     paint = gs.Invariance(
         name="paint",
         region="paint",

@@ -1,6 +1,7 @@
 """One unit of an invariance check: screen a block of samples, and take each up the ladder."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from gapsight.checks.invariance.course import course
 from gapsight.checks.invariance.grading import Controls, Grade, reaches
 from gapsight.checks.invariance.hunt import Plan, hunt
 from gapsight.checks.invariance.judging import Judge
+from gapsight.checks.invariance.parties import parties
 from gapsight.checks.invariance.results import Finding, Rung
 from gapsight.checks.invariance.screening import Screened, screen
 from gapsight.core.fingerprint import fingerprint
@@ -92,16 +94,28 @@ class InvarianceJob(Job):
         judge: Judge,
         album: Album,
     ) -> list[Finding]:
+        part = (_SEARCH_SHARE if self.controls else 1) / len(self.plans) / len(pairs)
+        found: dict[int, Finding] = {}
+
+        def tell(share: float) -> None:
+            bench.on_progress((len(found) + share * len(party)) * part)
+
+        cases = [entry.case for entry, _ in pairs if entry.case]
+        for party in parties(plan.change, cases, judge.model.device):
+            together = self._search_together(plan, [pairs[k] for k in party], judge, album, tell)
+            found.update(zip(party, together, strict=True))
+        return [found[k] for k in range(len(pairs))]
+
+    def _search_together(
+        self,
+        plan: Plan,
+        pairs: list[tuple[Screened, Finding]],
+        judge: Judge,
+        album: Album,
+        on_progress: Callable[[float], None],
+    ) -> list[Finding]:
         trial = plan.trial([entry.case for entry, _ in pairs if entry.case], judge)
-        part = (_SEARCH_SHARE if self.controls else 1) / len(self.plans)
-        catches = hunt(
-            plan,
-            trial,
-            judge,
-            album,
-            until=plan.search.until,
-            on_progress=lambda share: bench.on_progress(share * part),
-        )
+        catches = hunt(plan, trial, judge, album, until=plan.search.until, on_progress=on_progress)
         gaps = {row: catch for row, catch in enumerate(catches) if catch.verdict == "gap"}
         graded = {}
         if gaps and self.controls:
@@ -122,7 +136,7 @@ class InvarianceJob(Job):
                 fields |= {"image": worst.path, "after": worst.outcome, "motion": worst.motion}
                 fields |= {"words": worst.words, "parameters": worst.parameters}
                 if plan.guide and catch.verdict == "gap":
-                    fields["reach"] = plan.guide.reach(bench.model, worst.picture)
+                    fields["reach"] = plan.guide.reach(judge.model, worst.picture)
             if row in graded:
                 fields["grade"], fields["evidence"] = graded[row]
             findings.append(finding.model_copy(update=fields))
