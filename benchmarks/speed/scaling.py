@@ -16,6 +16,13 @@ import yaml
 
 LENET = f"{Path(__file__).parents[1] / 'lenets.py'}:lenet5"
 
+# A process inherits the peak memory of the one that started it, so a small one goes between.
+LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def run(
     count: int, check: dict[str, object], *flags: str, threads: int | None = None
@@ -36,12 +43,14 @@ def run(
         (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
         command = [sys.executable, "-m", "gapsight", "run", "suite.yaml", *flags]
         start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
+        told = subprocess.check_output(
+            [sys.executable, "-c", LAUNCHER, *command], cwd=folder, env=environment
+        )
         seconds = time.perf_counter() - start
-    if (process_status := os.waitstatus_to_exitcode(status)) not in (0, 1):
-        raise RuntimeError(f"gapsight run ended with status {process_status}.")
-    return seconds, usage.ru_maxrss / 1024
+    status, kilobytes = map(int, told.split())
+    if status not in (0, 1):
+        raise RuntimeError(f"gapsight run ended with status {status}.")
+    return seconds, kilobytes / 1024
 
 
 def growth(count: int) -> None:
@@ -64,8 +73,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--samples", type=int, default=10_000)
     parser.add_argument("--worker-samples", type=int, default=4_096)
     options = parser.parse_args(arguments)
-    growth(options.samples)
-    workers(options.worker_samples)
+    if options.samples:
+        growth(options.samples)
+    if options.worker_samples:
+        workers(options.worker_samples)
 
 
 if __name__ == "__main__":
