@@ -13,7 +13,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
 from gapsight.coverage.activations import Activations
-from gapsight.coverage.layout import Layer, Layout, channel_means
+from gapsight.coverage.layout import Layout, channel_means
 from gapsight.coverage.neurons import Neurons
 from gapsight.coverage.tracing import main_tensor, trace
 from gapsight.coverage.watching import Call, Watcher
@@ -89,36 +89,45 @@ class _Listener(Watcher):
         super().__init__()
         self.heard: list[Activations] = []
         self._model, self._layout = model, layout
-        self._layers = {layer.call: layer for layer in layout.layers}
-        self._read: dict[Call | None, tuple[Tensor, Tensor, Tensor]] = {}
-        self._inputs = 0
+        self._numbers = {layer.call: number for number, layer in enumerate(layout.layers)}
+        self._slices, self._device = layout.slices, model.device
+        self._unread: set[int] = set()
+        self._means = self._least = self._greatest = torch.empty(0)
 
     def begin(self, inputs: Any) -> None:
-        self._inputs, self._read = len(inputs[0]), {}
+        # Made up front: small tensors that outlive a layer cut up the memory that the next reuses.
+        layers = len(self._numbers)
+        self._means, self._least, self._greatest = (
+            torch.empty(len(inputs[0]), width, dtype=torch.float32, device=self._device)
+            for width in (self._layout.neurons, layers, layers)
+        )
+        self._unread = set(range(layers))
 
     def see(self, call: Call, arguments: Any, output: Any) -> None:
-        if (layer := self._layers.get(call)) and (tensor := main_tensor(output)) is not None:
-            self._reduce(layer, tensor)
+        if call in self._numbers and (tensor := main_tensor(output)) is not None:
+            self._reduce(self._numbers[call], tensor)
 
     def end(self, inputs: Any, output: Any) -> None:
-        if softmax := self._layers.get(None):
-            self._reduce(softmax, self._model.head.read(output, inputs[0]).softmax(1))
-        for layer in self._layout.layers:
-            if layer.call not in self._read:
-                raise InputError(
-                    f"The layer '{layer.name}' did not run, or changed its width, for one batch of "
-                    "images. Give the model a `resize`, or name layers that are the same for every "
-                    "image, as in `neurons: [features.*]`."
-                )
-        means, least, greatest = zip(*(self._read[call] for call in self._layers), strict=True)
-        joined = torch.cat(means, 1), torch.stack(least, 1), torch.stack(greatest, 1)
-        self.heard.append(Activations(self._layout, *(t.float().cpu().numpy() for t in joined)))
+        if None in self._numbers:
+            self._reduce(self._numbers[None], self._model.head.read(output, inputs[0]).softmax(1))
+        if self._unread:
+            name = self._layout.layers[min(self._unread)].name
+            raise InputError(
+                f"The layer '{name}' did not run, or changed its width, for one batch of "
+                "images. Give the model a `resize`, or name layers that are the same for every "
+                "image, as in `neurons: [features.*]`."
+            )
+        read = self._means, self._least, self._greatest
+        self.heard.append(Activations(self._layout, *(part.cpu().numpy() for part in read)))
 
-    def _reduce(self, layer: Layer, tensor: Tensor) -> None:
+    def _reduce(self, number: int, tensor: Tensor) -> None:
+        layer, inputs = self._layout.layers[number], len(self._means)
         if tensor.ndim <= max(layer.batch_axis, layer.channel_axis):
             return
         rows, width = tensor.shape[layer.batch_axis], tensor.shape[layer.channel_axis]
-        if width == layer.width and rows % self._inputs == 0:
-            own = layer.by_input(tensor, self._inputs)
+        if width == layer.width and rows % inputs == 0:
+            own = layer.by_input(tensor, inputs)
             rest = tuple(range(1, own.ndim))
-            self._read[layer.call] = channel_means(own), own.amin(rest), own.amax(rest)
+            self._means[:, self._slices[number]] = channel_means(own)
+            self._least[:, number], self._greatest[:, number] = own.amin(rest), own.amax(rest)
+            self._unread.discard(number)
