@@ -113,6 +113,11 @@ def test_the_surest_rates_by_class_come_first(tmp_path):
     assert "lorry 5 of 5 (57% to 100%) bus 1 of 1 (21% to 100%) van 0 of 4 (0% to 49%)" in text
 
 
+def test_classes_of_one_image_each_get_no_rates(tmp_path):
+    found = [graded(f"{name}.jpg", label=name) for name in ("lorry", "bus", "van")]
+    assert "Gap rate by class" not in Page(results(tmp_path, tallied(*found))).text
+
+
 @pytest.mark.parametrize(
     ("kind", "claim", "classes", "sentence"),
     [

@@ -60,7 +60,7 @@ def view(result: InvarianceResult, run: Results, room: Room | None = None) -> di
     return {
         "outcomes": phrases.outcomes(findings),
         "on_page": phrases.outcomes(findings[: room.in_full + room.listed]),
-        "by_class": by_class[:_MOST_CLASSES],
+        "by_class": by_class[:_MOST_CLASSES] if _classes_tell(result) else [],
         "other_classes": [rate for _, rate in by_class[_MOST_CLASSES:]],
         "unlabelled": not all(brief.labelled for brief in findings.briefs()),
         "mistakes": phrases.mistaken_for(result, _MOST_CLASSES),
@@ -74,12 +74,18 @@ def view(result: InvarianceResult, run: Results, room: Room | None = None) -> di
     }
 
 
+def _classes_tell(result: InvarianceResult) -> bool:
+    """Classes of one image each would only repeat the findings."""
+    rates = result.by_class.values()
+    return len(rates) > 1 and any(rate.total > 1 and rate.count for rate in rates)
+
+
 def terminal_lines(result: InvarianceResult) -> list[str]:
     lines = []
     if result.gap_rate.count:
         lines.append(f"gap rate: {phrases.gap_rate(result)}")
     classes = sorted(result.by_class.items(), key=lambda each: -each[1].low)
-    if len(classes) > 1 and any(rate.total > 1 and rate.count for _, rate in classes):
+    if _classes_tell(result):
         worst = [f"{name} {rate.count:,} of {rate.total:,}" for name, rate in classes if rate.count]
         lines.append(f"worst classes: {', '.join(worst[:_MOST_IN_TERMINAL])}")
     if result.mistaken_for:

@@ -99,8 +99,8 @@ def _two_rounds(
         done.append(Scanned(check, _worded(result, glance, context), glance.candidate.replaces))
     context.notes.append(
         f"The scan used at most {budget - purse.left:,} of its budget of {budget:,} passes through "
-        f"the model. A first round of {first:,} decided how many images each change gets. Those "
-        f"were drawn anew, and searched with {purse.effort.steps} tries each."
+        f"the model, heat maps apart. A first round of {first:,} decided how many images each "
+        f"change gets. Those were drawn anew, and searched with {purse.effort.steps} tries each."
     )
     if len(active) < len(glances):
         names = ", ".join(glance.candidate.name for glance in idle)
