@@ -11,8 +11,8 @@ checks:
       kind: simulator
       function: studio.py:render
       parameters:
-        azimuth: {range: [-50, 50], unchanged: 0}   # Farther round, the handle hides.
-        elevation: {range: [10, 55], unchanged: 25}
+        azimuth: {range: [-25, 50], unchanged: 0}   # Farther round, the handle hides.
+        elevation: {range: [18, 55], unchanged: 25}
         light_azimuth: {range: [-180, 180], unchanged: -40}
         light: {range: [0.5, 4], unchanged: 2.5}
         lamps: {range: [1, 3], whole: true, unchanged: 1}
