@@ -92,6 +92,7 @@ def test_numbered_images_are_not_taken_for_their_labels(tmp_path):
         (CLEAN.replace('"', ""), "line 4: It has more cells than the header"),
         (BODY.replace('"', ""), "line 3: Several cells could be the label"),
         (CLEAN.replace("NA", '"NA'), "line 2: A quote is not closed"),
+        ("file,label\na.png,cat\0\nb.png,dog\n", "is not a text file, or is damaged"),
         ("image,make,colour\n001.png,a,b", "line 1: The labels could be in 'make' or 'colour'"),
         ("x.png,a\ny.png,b\nz.png,c", "labels none of the images. Line 1"),
         ("cat\ndog", "2 labels for 3 images"),

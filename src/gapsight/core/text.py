@@ -14,6 +14,7 @@ _MARKS = (  # The mark of UTF-32 begins like that of UTF-16.
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 )
 _UNSEEN = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+_PLAIN_BYTES = b"\0\t\n\r" + bytes(range(32, 127))
 
 
 def read_text(path: str | Path, most_bytes: int | None = None) -> str:
@@ -59,7 +60,7 @@ def _decode(raw: bytes) -> str:
     for marks, encoding in _MARKS:
         if raw.startswith(marks):
             return raw.decode(encoding)
-    if b"\0" in raw:
+    if b"\0" in raw and not _is_ascii_with_stray_zeros(raw):
         # In UTF-16, the high byte of every ASCII character is zero.
         even, odd = raw[::2].count(0), raw[1::2].count(0)
         if max(even, odd) > 4 * min(even, odd) and max(even, odd) > len(raw) / 50:
@@ -68,3 +69,8 @@ def _decode(raw: bytes) -> str:
         return raw.decode("utf-8")
     except UnicodeDecodeError:
         return raw.removeprefix(codecs.BOM_UTF8).decode("cp1252")
+
+
+def _is_ascii_with_stray_zeros(raw: bytes) -> bool:
+    """Such a file would pass for UTF-16 in Chinese."""
+    return raw.count(0) < len(raw) / 4 and not raw.translate(None, _PLAIN_BYTES)

@@ -59,7 +59,10 @@ def read_table(file: Path, names: ImageNames, label_column: str | None) -> Table
         raise _names_no_image(file, rows[0].line, separator.join(rows[0].cells), names)
     for row in rows:
         if "\n" in row[images] + row[labels]:
-            raise InputError(f"{file}, line {row.line}: A quote is not closed there. Close it.")
+            raise InputError(
+                f"{file}, line {row.line}: A quote is not closed on that line. Close it, and keep "
+                "each name and label on one line."
+            )
         if header and any(row.cells[max(len(header.cells), labels + 1, images + 1) :]):
             raise InputError(
                 f"{file}, line {row.line}: It has more cells than the header. "
