@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from torch import Tensor
+
 from gapsight.core.errors import InputError, suggest
 from gapsight.core.hashing import digest
 from gapsight.models.heads import Classes
@@ -29,7 +31,7 @@ def load_timm(name: str, weights: Path | None) -> Model:
         with downloading(f"timm:{name}"):
             module = timm.create_model(name, pretrained=True)
     else:
-        module = timm.create_model(name, num_classes=_class_count(weights))
+        module = timm.create_model(name, num_classes=_class_count(read_weights(weights)))
         load_weights(module, weights)
 
     config = resolve_model_data_config(module)
@@ -74,12 +76,14 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
         raise InputError(f"{architecture} has no weights '{version}'. {suggest(version, versions)}")
     if architecture in dense:
         return load_dense(name, architecture, published, weights)
-    count = 1000 if weights is None else _class_count(weights)
     if weights is None:
+        count = 1000
         with downloading(f"torchvision:{name}"):
             module = models.get_model(architecture, weights=published, progress=False)
     else:
-        module = models.get_model(architecture, num_classes=count, **_as_published(name, weights))
+        state = read_weights(weights)
+        count = _class_count(state)
+        module = models.get_model(architecture, num_classes=count, **_as_published(name, state))
         load_weights(module, weights)
 
     return Model(
@@ -92,17 +96,16 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
     )
 
 
-def _as_published(name: str, weights: Path) -> dict[str, bool]:
+def _as_published(name: str, state: dict[str, Tensor]) -> dict[str, bool]:
     """Two architectures rescale their input only when they are built with pretrained weights."""
     if not name.startswith(("googlenet", "inception_v3")):
         return {}
-    has_side_heads = any("aux" in key.lower() for key in read_weights(weights))
+    has_side_heads = any("aux" in key.lower() for key in state)
     return {"transform_input": True, "init_weights": False, "aux_logits": has_side_heads}
 
 
-def _class_count(weights: Path) -> int:
+def _class_count(state: dict[str, Tensor]) -> int:
     """The size of the last layer, which fine-tuning often changes."""
-    state = read_weights(weights)
     for head in ("fc", "head.fc", "head", "heads.head", "classifier"):
         if f"{head}.weight" in state:
             return len(state[f"{head}.weight"])

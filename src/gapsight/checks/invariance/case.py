@@ -1,7 +1,7 @@
 """One claim about one sample: the thing that a search works on."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gapsight.core.claim import Claim
 from gapsight.core.sample import Sample
+from gapsight.core.scene import Scene
 from gapsight.models import Model
 
 
@@ -26,6 +27,12 @@ class Case:
     def shape(self) -> Hashable:
         """Cases of equal shape can share a scene."""
         return self.sample.image.shape, self.sample.levels, self.region is None
+
+
+def scene_of(cases: Sequence[Case], device: torch.device | None = None) -> Scene:
+    """The unchanged images of cases of one shape."""
+    regions = [case.region for case in cases if case.region is not None]
+    return Scene.of([c.sample for c in cases], [c.seed for c in cases], regions or None, device)
 
 
 def group_by(keys: Iterable[Hashable]) -> list[list[int]]:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from gapsight.changes import Change
-from gapsight.checks.invariance.case import Case
+from gapsight.checks.invariance.case import Case, scene_of
 from gapsight.core.problem import WIDE
-from gapsight.core.scene import Scene
 
 # A larger table of points leaves the cache, and is mapped afresh from the system at every step.
 _NUMBERS_PER_THREAD = 1_500_000
@@ -31,6 +30,5 @@ def parties(change: Change, cases: Sequence[Case], device: torch.device) -> list
 
 def _numbers_per_value(change: Change, case: Case) -> float:
     """A wide space's size over its image's, and 0 for any other."""
-    regions = None if case.region is None else [case.region]
-    size = change.space(Scene.of([case.sample], [case.seed], regions)).size
+    size = change.space(scene_of([case])).size
     return size / case.sample.image.numel() if size > WIDE else 0

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gapsight.changes import Change
-from gapsight.checks.invariance.case import Case, group_by, motion_in_input
+from gapsight.checks.invariance.case import Case, group_by, motion_in_input, scene_of
 from gapsight.core.claim import Assessment, Claim
 from gapsight.core.scene import Scene
 from gapsight.core.space import Bounds, Space
@@ -37,7 +37,7 @@ class ChangeTrial:
         """Whether any image that was tried differed from the original."""
 
         groups = group_by(case.shape for case in cases)
-        self._scenes = [_scene([cases[row] for row in rows], model.device) for rows in groups]
+        self._scenes = [scene_of([cases[row] for row in rows], model.device) for rows in groups]
         self._home = {row: (g, k) for g, rows in enumerate(groups) for k, row in enumerate(rows)}
         spaces = [change.space(scene) for scene in self._scenes]
         self.spaces: Sequence[Space] = [spaces[self._home[row][0]] for row in range(len(cases))]
@@ -104,8 +104,3 @@ def _copy_is_faithful(model: Model, scene: Scene) -> bool:
     real = model.preprocessing.exactly(image, scene.levels)
     differs = ~torch.isclose(model.preprocessing(image, scene.levels), real, atol=1e-4)
     return bool(differs.float().mean() < _RARE)
-
-
-def _scene(cases: Sequence[Case], device: torch.device) -> Scene:
-    regions = [case.region for case in cases if case.region is not None]
-    return Scene.of([c.sample for c in cases], [c.seed for c in cases], regions or None, device)
