@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -15,12 +16,11 @@ from gapsight.core.files import write_atomically
 from gapsight.core.intervals import Rate
 from gapsight.core.mistakes import describe
 from gapsight.core.record import require_known_format
+from gapsight.core.sample import Box
 from gapsight.core.spec import Kind, Spec
 from gapsight.core.text import read_text
 from gapsight.core.version import FORMAT
-
-Key = tuple[str, str | None]
-"""A sample, and the object in it that was followed."""
+from gapsight.runner.same_object import Subject, pair_up
 
 # A gap without a grade has only its margin to go by, which moves a little with every retraining.
 _DEEPER = 0.25
@@ -32,6 +32,8 @@ class Entry(Spec):
 
     sample: str
     object: str | None = None
+    box: Box | None = None
+    """Where a detector's object is in the unchanged image. `object` is then its class."""
     review: Literal["accepted", "invalid"] = "accepted"
     note: str | None = None
     grade: Grade | None = None
@@ -45,8 +47,7 @@ class Entry(Spec):
     def of(cls, finding: Finding, review: Literal["accepted", "invalid"], note: str | None) -> Self:
         draws = finding.evidence and finding.evidence.draws
         return cls(
-            sample=finding.sample,
-            object=finding.object,
+            **Subject.of(finding)._asdict(),
             review=review,
             note=note,
             grade=finding.grade,
@@ -56,8 +57,8 @@ class Entry(Spec):
         )
 
     @property
-    def key(self) -> Key:
-        return self.sample, self.object
+    def subject(self) -> Subject:
+        return Subject(self.sample, self.object, self.box)
 
     def outgrown_by(self, finding: Finding) -> str | None:
         """How `finding` is a stronger gap than the one that was reviewed, if it is."""
@@ -120,7 +121,7 @@ class Baseline(Spec):
         """One entry a line, in a fixed order, so that a diff shows just what was decided."""
         blocks = []
         for block in sorted(self.checks, key=lambda block: block.check):
-            entries = sorted(block.findings, key=lambda entry: (entry.sample, entry.object or ""))
+            entries = sorted(block.findings, key=lambda e: (e.sample, e.object or "", e.box or ()))
             lines = ",\n".join(f"        {_json(e.model_dump(exclude_none=True))}" for e in entries)
             blocks.append(
                 f'    {{\n      "check": {_json(block.check)},\n'
@@ -131,9 +132,19 @@ class Baseline(Spec):
         text = f'{{\n  "format": {FORMAT},\n  "checks": [\n{listed}\n  ]\n}}\n'
         write_atomically(file.resolve(), text.encode(errors="backslashreplace"))
 
-    def entries(self, check: str, terms: dict[str, Any]) -> dict[Key, Entry]:
+    def entries(self, check: str, terms: dict[str, Any]) -> dict[Subject, Entry]:
         blocks = [block for block in self.checks if (block.check, block.terms) == (check, terms)]
-        return {entry.key: entry for block in blocks for entry in block.findings}
+        return {entry.subject: entry for block in blocks for entry in block.findings}
+
+
+def entries_for(findings: Iterable[Finding], entries: Mapping[Subject, Entry]) -> dict[int, Entry]:
+    """The entry of each finding that has one, by the finding's position. No entry serves two."""
+    if not entries:
+        return {}
+    listed, samples = list(entries.values()), {subject.sample for subject in entries}
+    found = {at: Subject.of(one) for at, one in enumerate(findings) if one.sample in samples}
+    partners = pair_up(found, dict(enumerate(entries)))
+    return {at: listed[partners[at]] for at in sorted(partners)}
 
 
 def terms_of(check: Invariance, folder: Path) -> dict[str, Any]:
@@ -171,17 +182,13 @@ def review(
     except ValueError:  # A user's own kind may hold something that no file can.
         return result
     entries = baseline.entries(check.name, terms)
-    listed = {
-        position: _decided(one, entries[one.sample, one.object])
-        for position, one in enumerate(result.findings if entries else ())
-        if (one.sample, one.object) in entries
-    }
+    matched = entries_for(result.findings, entries)
+    listed = {at: _decided(result.findings[at], entry) for at, entry in matched.items()}
     findings = result.findings.replaced(listed)
-    accepted = {key for key, entry in entries.items() if entry.review == "accepted"}
     fixed = [
         (finding.sample, finding.object)
-        for finding in listed.values()
-        if finding.verdict == "no_gap_found" and (finding.sample, finding.object) in accepted
+        for at, finding in listed.items()
+        if finding.verdict == "no_gap_found" and matched[at].review == "accepted"
     ]
     notes = [*result.notes, *_about_fixed(fixed)]
     if outgrown := sum(f.review is None and f.review_note is not None for f in listed.values()):
@@ -198,8 +205,8 @@ def review(
     return result.model_copy(update=update | (check.tally(findings) if entries else {}))
 
 
-def _decided(finding: Finding, entry: Entry | None) -> Finding:
-    if entry is None or (entry.review == "accepted" and finding.verdict != "gap"):
+def _decided(finding: Finding, entry: Entry) -> Finding:
+    if entry.review == "accepted" and finding.verdict != "gap":
         return finding
     if growth := entry.outgrown_by(finding):
         note = f"The baseline lists it as {entry.review}, but {growth}."
@@ -207,7 +214,7 @@ def _decided(finding: Finding, entry: Entry | None) -> Finding:
     return finding.model_copy(update={"review": entry.review, "review_note": entry.note})
 
 
-def _about_fixed(fixed: list[Key]) -> list[str]:
+def _about_fixed(fixed: list[tuple[str, str | None]]) -> list[str]:
     if not fixed:
         return []
     names = [f"{sample} ({part})" if part else sample for sample, part in fixed[:_MOST_NAMED]]

@@ -9,7 +9,7 @@ from typing import Literal
 from gapsight.checks.invariance.grading import reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, suggest
-from gapsight.runner.baseline import Baseline, Block, Entry
+from gapsight.runner.baseline import Baseline, Block, Entry, entries_for
 from gapsight.runner.results import RESULTS_FILE, Results
 
 Edit = Literal["accepted", "marked invalid", "updated", "removed"]
@@ -119,8 +119,11 @@ def _extend(
         failing = finding.verdict == "gap" and reaches(finding.grade, result.fail_on)
         return finding.after is not None if invalid else failing
 
-    for finding in filter(is_meant, result.findings):
-        old = entries.get((finding.sample, finding.object))
+    matched = entries_for(result.findings, entries)
+    for position, finding in enumerate(result.findings):
+        if not is_meant(finding):
+            continue
+        old = matched.get(position)
         # Only naming a sample overturns an earlier decision about it.
         review = "invalid" if invalid else old.review if old and not samples else "accepted"
         edit: Edit = "marked invalid" if review == "invalid" else "accepted"
@@ -130,16 +133,19 @@ def _extend(
             edit = "updated"
         kept_note = old.note if old and old.note and not (samples and note) else note
         entry = Entry.of(finding, review, kept_note)
-        entries[entry.key] = entry
+        if old:  # Its box may have moved a little.
+            del entries[old.subject]
+        entries[entry.subject] = entry
         into.edits[edit] += 1
     _put(into, result, list(entries.values()), keep_other_terms=True)
 
 
 def _prune(into: Acceptance, result: InvarianceResult) -> None:
     assert result.baseline is not None
-    held = {(f.sample, f.object) for f in result.findings if f.verdict == "no_gap_found"}
-    entries = into.baseline.entries(result.name, result.baseline.terms).values()
-    kept = [entry for entry in entries if entry.review == "invalid" or entry.key not in held]
+    entries = into.baseline.entries(result.name, result.baseline.terms)
+    matched = entries_for(result.findings, entries)
+    held = {e for at, e in matched.items() if result.findings[at].verdict == "no_gap_found"}
+    kept = [entry for entry in entries.values() if entry.review == "invalid" or entry not in held]
     own = [block for block in into.baseline.checks if block.check == result.name]
     into.edits["removed"] += sum(len(block.findings) for block in own) - len(kept)
     _put(into, result, kept, keep_other_terms=False)

@@ -15,8 +15,8 @@ from gapsight.core.intervals import Rate
 from gapsight.report.phrases import name_of
 from gapsight.report.wording import counted, interval, spoken
 from gapsight.runner import Results
+from gapsight.runner.same_object import Subject, pair_up
 from gapsight.workflows.compare.results import ComparedCheck, Comparison, Measure, Pairs
-from gapsight.workflows.same_object import LEAST_OVERLAP, class_of, followed_box, overlap
 
 Figures = dict[str, tuple[float | None, str]]
 Pair = tuple[Finding | None, Finding | None]
@@ -127,24 +127,11 @@ def _differences(a: CheckResult | None, b: CheckResult | None) -> Iterator[str]:
 
 
 def _matched(a: InvarianceResult, b: InvarianceResult) -> Iterator[Pair]:
-    waiting: dict[str, list[Finding]] = defaultdict(list)
-    for finding in b.findings:
-        waiting[finding.sample].append(finding)
-    for finding in a.findings:
-        others = waiting[finding.sample]
-        likeness = [_likeness(finding, other) for other in others]
-        if max(likeness, default=0) >= LEAST_OVERLAP:
-            yield finding, others.pop(likeness.index(max(likeness)))
-        else:
-            yield finding, None
-    yield from ((None, finding) for others in waiting.values() for finding in others)
-
-
-def _likeness(one: Finding, other: Finding) -> float:
-    first, second = followed_box(one), followed_box(other)
-    if not (one.object and other.object and first and second):
-        return one.object == other.object
-    return overlap(first, second) if class_of(one.object) == class_of(other.object) else 0
+    partners = pair_up(*(dict(enumerate(map(Subject.of, one.findings))) for one in (a, b)))
+    for at, finding in enumerate(a.findings):
+        yield finding, b.findings[partners[at]] if at in partners else None
+    taken = set(partners.values())
+    yield from ((None, finding) for at, finding in enumerate(b.findings) if at not in taken)
 
 
 def _pairs(matched: list[Pair]) -> Pairs:

@@ -11,7 +11,7 @@ from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.runner import Results
-from gapsight.runner.baseline import Baseline, Key
+from gapsight.runner.baseline import Baseline, entries_for
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ def choose(run: Results, checks: Sequence[str], weakest: Grade) -> tuple[list[Ch
     chosen, invalid, weak = [], 0, 0
     for result in (one for one in results.values() if not checks or one.name in checks):
         since = _marked_invalid(run, result)
-        for finding in result.findings:
+        for position, finding in enumerate(result.findings):
             if finding.verdict != "gap" or finding.image is None:
                 continue
-            if finding.review == "invalid" or (finding.sample, finding.object) in since:
+            if finding.review == "invalid" or position in since:
                 invalid += 1
             elif not reaches(finding.grade, weakest):
                 weak += 1
@@ -67,13 +67,14 @@ def choose(run: Results, checks: Sequence[str], weakest: Grade) -> tuple[list[Ch
     return chosen, [f"Left out, as {why}: {count:,}." for why, count in left_out.items() if count]
 
 
-def _marked_invalid(run: Results, result: InvarianceResult) -> set[Key]:
+def _marked_invalid(run: Results, result: InvarianceResult) -> set[int]:
     """`gapsight accept --invalid` writes to the baseline after the run, so look there too."""
     if result.baseline is None or not (result.baseline.file or run.suite):
         return set()
     file = result.baseline.file or Path(run.suite or "").with_suffix(".baseline.json")
     entries = Baseline.load(Path(file)).entries(result.name, result.baseline.terms)
-    return {key for key, entry in entries.items() if entry.review == "invalid"}
+    matched = entries_for(result.findings, entries)
+    return {position for position, entry in matched.items() if entry.review == "invalid"}
 
 
 def _size(folder: Path, image: str) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.models import Model
 from gapsight.models.labels import Labels
 from gapsight.report.phrases import expectation
-from gapsight.workflows.same_object import LEAST_OVERLAP, class_of, followed_box, overlap
+from gapsight.runner.same_object import LEAST_OVERLAP, class_of, followed_box, overlap
 
 _FIELDS_OF_CLASSES = ("classes", "values")
 
