@@ -1,6 +1,7 @@
 """A baseline knows a detector's object by its place, whatever its rank by score."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.cli import app
+from gapsight.report.commands import invalid_command
 from gapsight.runner.same_object import Subject, pair_up
 from gapsight.workflows.export.choosing import choose
 from support.project import TURN, write_suite
@@ -108,3 +110,14 @@ def test_an_export_leaves_out_the_invalid_object_of_a_run_that_ranks_it_otherwis
     file = street.folder / "b.json"
     file.write_text(file.read_text().replace("accepted", "invalid"))
     assert [one.finding.object for one in choose(run, (), "fragile")[0]] == ["car 1"]
+
+
+def test_one_object_can_be_marked_invalid(street):
+    run = street.run(weak=[LEFT, RIGHT], surest=LEFT)
+    assert "no object 'car 3'" in street.accept("--object", "car 3", status=2)
+    assert "--object" in street.accept("--object", "car 1", "--prune", status=2)
+    command = shlex.split(invalid_command(run, "turn", run["turn"].findings[1]))
+    assert "1 marked invalid" in CliRunner().invoke(app, command[1:]).output
+    assert street.entries() == [("car", RIGHT, "invalid")]
+    run = street.run(weak=[LEFT, RIGHT], surest=RIGHT)
+    assert (run.exit_status, reviews(run)) == (1, {"car 1": "invalid", "car 2": None})

@@ -22,6 +22,7 @@ def accept(
     sample: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Only this sample. May be repeated.")
     ] = None,
+    object: Annotated[str | None, typer.Option(metavar="NAME", help="Only this object.")] = None,
     invalid: Annotated[
         bool, typer.Option("--invalid", help="The change really did alter these samples' label.")
     ] = False,
@@ -40,6 +41,7 @@ def accept(
         baseline,
         checks=check or (),
         samples=sample or (),
+        object=object,
         invalid=invalid,
         note=note,
         prune=prune,

@@ -16,11 +16,21 @@ def run_command(results: Results) -> str | None:
 
 def replay_command(results: Results, check: str, finding: Finding) -> str:
     """`MODEL` stands for a model that was handed over in Python, and cannot be loaded again."""
-    words = ["gapsight", "replay", str(results.folder), "--check", check]
-    words += ["--sample", finding.sample]
-    if finding.object:
-        words += ["--object", finding.object]
+    words = ["gapsight", "replay", *_naming(results, check, finding)]
     return _joined(*words, *(() if results.model.spec else ("--model", "MODEL")))
+
+
+def invalid_command(results: Results, check: str, finding: Finding) -> str:
+    """`FILE` stands for the baseline of a run that has neither one nor a suite file."""
+    words = ["gapsight", "accept", *_naming(results, check, finding), "--invalid"]
+    reviewed = results[check].baseline
+    has_file = results.suite or (reviewed and reviewed.file)
+    return _joined(*words, *(() if has_file else ("--baseline", "FILE")))
+
+
+def _naming(results: Results, check: str, finding: Finding) -> list[str]:
+    words = [str(results.folder), "--check", check, "--sample", finding.sample]
+    return [*words, "--object", finding.object] if finding.object else words
 
 
 def _joined(*words: str) -> str:

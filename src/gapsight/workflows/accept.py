@@ -32,20 +32,23 @@ def accept(
     *,
     checks: Sequence[str] = (),
     samples: Sequence[str] = (),
+    object: str | None = None,
     invalid: bool = False,
     note: str | None = None,
     prune: bool = False,
 ) -> list[Acceptance]:
     """Accept the failing gaps of the run in `folder`, or of all the runs below it.
 
-    `checks` and `samples` narrow that down. `invalid` marks the named samples' findings invalid.
+    `checks`, `samples` and `object` narrow that down. `invalid` marks the named findings invalid.
     `prune` adds nothing, and removes the entries that cover nothing any more.
     """
     if invalid and not samples:
         raise InputError("Name the findings that are invalid, with --sample.")
-    if prune and (samples or note):
-        raise InputError("--prune only removes entries. Give it without --sample and --note.")
-    results = _chosen(_runs(folder), checks, samples)
+    if prune and (samples or object is not None or note):
+        raise InputError(
+            "--prune only removes entries. Give it without --sample, --object and --note."
+        )
+    results = _chosen(_runs(folder), checks, samples, object)
     done: dict[Path, Acceptance] = {}
     for run, result in results:
         assert result.baseline is not None
@@ -57,7 +60,7 @@ def accept(
         if prune:
             _prune(done[file], result)
         else:
-            _extend(done[file], result, samples, invalid, note)
+            _extend(done[file], result, samples, object, invalid, note)
     for one in done.values():
         if one.edits.total() or not (prune or one.file.exists()):
             one.baseline.save(one.file)
@@ -73,7 +76,7 @@ def _runs(folder: Path) -> list[Results]:
 
 
 def _chosen(
-    runs: list[Results], checks: Sequence[str], samples: Sequence[str]
+    runs: list[Results], checks: Sequence[str], samples: Sequence[str], object: str | None
 ) -> list[tuple[Results, InvarianceResult]]:
     results = [
         (run, result)
@@ -85,7 +88,11 @@ def _chosen(
         raise InputError("This run has no invariance check, so it has no gaps to accept.")
     _require_known("invariance check", checks, {result.name for _, result in results})
     results = [(run, result) for run, result in results if not checks or result.name in checks]
-    _require_known("sample", samples, {f.sample for _, result in results for f in result.findings})
+    names = {(f.sample, f.object) for _, result in results for f in result.findings}
+    _require_known("sample", samples, {sample for sample, _ in names})
+    if object is not None:
+        objects = {name for sample, name in names if name and (not samples or sample in samples)}
+        _require_known("object", [object], objects)
     return results
 
 
@@ -107,6 +114,7 @@ def _extend(
     into: Acceptance,
     result: InvarianceResult,
     samples: Sequence[str],
+    object: str | None,
     invalid: bool,
     note: str | None,
 ) -> None:
@@ -114,7 +122,7 @@ def _extend(
     entries = into.baseline.entries(result.name, result.baseline.terms)
 
     def is_meant(finding: Finding) -> bool:
-        if samples and finding.sample not in samples:
+        if (samples and finding.sample not in samples) or object not in (None, finding.object):
             return False
         failing = finding.verdict == "gap" and reaches(finding.grade, result.fail_on)
         return finding.after is not None if invalid else failing
