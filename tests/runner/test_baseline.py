@@ -149,6 +149,35 @@ def test_fixed_entries_are_mentioned_and_can_be_pruned(project):
     assert len(project.entries()) == 2  # Those of the check that did not run.
 
 
+def run_into(project, out, check, **fields):
+    suite = write_suite(project.folder, check, baseline="baseline.json", **fields)
+    return gs.run(suite, project.folder / "out" / out).exit_status
+
+
+def test_pruning_keeps_the_entries_of_a_namesake_with_other_terms(project):
+    checks = {"a": TURN, "b": TURN | {"change": {"kind": "hue", "degrees": 120}}}
+    assert [run_into(project, *one) for one in checks.items()] == [1, 1]
+    assert "4 accepted" in project.accept()
+    assert "nothing to change" in project.accept("--prune")
+    assert "nothing to change" in project.accept("--prune", "--other-terms")
+    shutil.rmtree(project.folder / "out/b")
+    assert "other terms of 'turn': 2" in project.accept("--prune")
+    assert len(project.entries()) == 4
+    assert "--prune" in project.accept("--other-terms", status=2)
+    assert "2 removed" in project.accept("--prune", "--other-terms")
+    assert [run_into(project, *one) for one in checks.items()] == [0, 1]
+
+
+def test_pruning_keeps_an_entry_that_one_of_the_runs_needs(project):
+    wide = TURN | {"change": {"kind": "hue", "degrees": 40}}
+    add_photo(project.folder / "yellower", "red/a.png", (200, 160, 40))
+    add_photo(project.folder / "yellower", "green/b.png", (40, 200, 40))
+    assert run_into(project, "a", wide) == 0
+    assert run_into(project, "b", wide, data="yellower/photos") == 1
+    project.accept()
+    assert "nothing to change" in project.accept("--prune")
+
+
 def test_a_baseline_serves_a_copy_of_the_project_however_it_was_saved(project, tmp_path):
     project.run()
     project.accept()

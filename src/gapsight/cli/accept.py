@@ -30,7 +30,14 @@ def accept(
         str | None, typer.Option(metavar="TEXT", help="Why, for whoever reviews the file.")
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Add nothing; remove entries that cover nothing now.")
+        bool, typer.Option("--prune", help="Add nothing; remove gaps that are no longer found.")
+    ] = False,
+    other_terms: Annotated[
+        bool,
+        typer.Option(
+            "--other-terms",
+            help="With --prune: also remove entries for another change, region or expectation.",
+        ),
     ] = False,
 ) -> int:
     """Accept a run's gaps into a baseline file, so that only new ones fail."""
@@ -45,9 +52,15 @@ def accept(
         invalid=invalid,
         note=note,
         prune=prune,
+        other_terms=other_terms,
     ):
         edits = ", ".join(f"{count:,} {edit}" for edit, count in done.edits.items() if count)
         say(f"{done.file}: {edits or 'nothing to change'}.")
+        for name, count in (+done.spared).items():
+            say(
+                f"Kept, as made for other terms of '{name}': {count:,}. If no other suite needs "
+                "them, add --other-terms to remove them."
+            )
         if not done.in_use:
             say("The run did not use this file. Name it in the suite's `baseline:` field.")
         if edits:

@@ -1,10 +1,10 @@
 """Write a run's gaps into a baseline file, and keep what is there."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from gapsight.checks.invariance.grading import reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
@@ -24,6 +24,8 @@ class Acceptance:
     edits: Counter[Edit] = field(default_factory=Counter)
     in_use: bool = True
     """Whether the run read this file, as its next one must."""
+    spared: Counter[str] = field(default_factory=Counter)
+    """By check, the entries for terms that none of the runs states, which pruning left."""
 
 
 def accept(
@@ -36,11 +38,13 @@ def accept(
     invalid: bool = False,
     note: str | None = None,
     prune: bool = False,
+    other_terms: bool = False,
 ) -> list[Acceptance]:
     """Accept the failing gaps of the run in `folder`, or of all the runs below it.
 
     `checks`, `samples` and `object` narrow that down. `invalid` marks the named findings invalid.
-    `prune` adds nothing, and removes the entries that cover nothing any more.
+    `prune` adds nothing, and removes the accepted gaps that are no longer found. With
+    `other_terms` it also removes these checks' entries for terms that none of the runs states.
     """
     if invalid and not samples:
         raise InputError("Name the findings that are invalid, with --sample.")
@@ -48,8 +52,11 @@ def accept(
         raise InputError(
             "--prune only removes entries. Give it without --sample, --object and --note."
         )
+    if other_terms and not prune:
+        raise InputError("--other-terms says what to prune. Give it with --prune.")
     results = _chosen(_runs(folder), checks, samples, object)
     done: dict[Path, Acceptance] = {}
+    namesakes: dict[tuple[Path, str], list[InvarianceResult]] = defaultdict(list)
     for run, result in results:
         assert result.baseline is not None
         file = _file_for(run, result.baseline.file, baseline)
@@ -58,9 +65,11 @@ def accept(
         if result.baseline.file is None or Path(result.baseline.file).resolve() != file:
             done[file].in_use = False
         if prune:
-            _prune(done[file], result)
+            namesakes[file, result.name].append(result)
         else:
             _extend(done[file], result, samples, object, invalid, note)
+    for (file, name), alike in namesakes.items():
+        _prune(done[file], name, alike, other_terms=other_terms)
     for one in done.values():
         if one.edits.total() or not (prune or one.file.exists()):
             one.baseline.save(one.file)
@@ -145,30 +154,37 @@ def _extend(
             del entries[old.subject]
         entries[entry.subject] = entry
         into.edits[edit] += 1
-    _put(into, result, list(entries.values()), keep_other_terms=True)
+    _put(into, result.name, result.baseline.terms, list(entries.values()))
 
 
-def _prune(into: Acceptance, result: InvarianceResult) -> None:
-    assert result.baseline is not None
-    entries = into.baseline.entries(result.name, result.baseline.terms)
-    matched = entries_for(result.findings, entries)
-    held = {e for at, e in matched.items() if result.findings[at].verdict == "no_gap_found"}
-    kept = [entry for entry in entries.values() if entry.review == "invalid" or entry not in held]
-    own = [block for block in into.baseline.checks if block.check == result.name]
-    into.edits["removed"] += sum(len(block.findings) for block in own) - len(kept)
-    _put(into, result, kept, keep_other_terms=False)
-
-
-def _put(
-    into: Acceptance, result: InvarianceResult, entries: list[Entry], *, keep_other_terms: bool
+def _prune(
+    into: Acceptance, check: str, results: list[InvarianceResult], *, other_terms: bool
 ) -> None:
-    assert result.baseline is not None
-    terms = result.baseline.terms
-    blocks = [
-        block
-        for block in into.baseline.checks
-        if block.check != result.name or (keep_other_terms and block.terms != terms)
-    ]
-    if entries:
-        blocks.append(Block(check=result.name, terms=terms, findings=tuple(entries)))
+    """Suites may share a baseline, so all the results of that name decide together."""
+    for terms in [block.terms for block in into.baseline.checks if block.check == check]:
+        entries = into.baseline.entries(check, terms)
+        stating = [one for one in results if one.baseline and one.baseline.terms == terms]
+        if not stating and not other_terms:  # A suite that is not among the runs may need them.
+            into.spared[check] += len(entries)
+            continue
+        verdicts = defaultdict(set)
+        for result in stating:
+            for position, entry in entries_for(result.findings, entries).items():
+                verdicts[entry].add(result.findings[position].verdict)
+        kept = [
+            entry
+            for entry in entries.values()
+            if stating and (entry.review == "invalid" or verdicts[entry] != {"no_gap_found"})
+        ]
+        into.edits["removed"] += len(entries) - len(kept)
+        _put(into, check, terms, kept)
+
+
+def _put(into: Acceptance, check: str, terms: dict[str, Any], entries: list[Entry]) -> None:
+    blocks = list(into.baseline.checks)
+    own = [at for at, block in enumerate(blocks) if (block.check, block.terms) == (check, terms)]
+    blocks = [block for at, block in enumerate(blocks) if at not in own]
+    if entries:  # In its old place, so that a diff does not show namesakes trading places.
+        block = Block(check=check, terms=terms, findings=tuple(entries))
+        blocks.insert(own[0] if own else len(blocks), block)
     into.baseline = Baseline(checks=tuple(blocks))
