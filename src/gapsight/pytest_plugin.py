@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import pytest
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from gapsight.runner import Suite
 
 _SUITE_FIELDS = ("model", "checks")
+_INVOCATION = pytest.StashKey[str]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,6 +39,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gapsight: a check of a gapsight suite file.")
+    handed_down = getattr(config, "workerinput", {}).get("gapsight_invocation")
+    config.stash[_INVOCATION] = handed_down or uuid4().hex
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """The workers of xdist are all part of one invocation."""
+    node.workerinput["gapsight_invocation"] = node.config.stash[_INVOCATION]
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -103,18 +113,21 @@ def _run(item: pytest.Item, suite: "Suite", name: str, folder: Path) -> "CheckRe
     __tracebackhide__ = True
     from gapsight.report.html import REPORT_FILE
     from gapsight.report.wording import printable
+    from gapsight.workflows import pytest_runs
     from gapsight.workflows.run import run
 
     config = item.config
     out = config.getoption("gapsight_out")
     root = config.invocation_params.dir / out if out else config.rootpath / "gapsight-out/pytest"
     fresh, device = config.getoption("gapsight_fresh"), config.getoption("gapsight_device")
+    pytest_runs.begin(root, root / folder, config.stash[_INVOCATION])
     try:
         # A run locks its folder, so each test has its own, and xdist may run them side by side.
         result: CheckResult = run(suite, root / folder, fresh=fresh, device=device)[name]
     except InputError as error:
         failure = f"The input was refused. {error}"
     else:
+        pytest_runs.finish(root / folder, config.stash[_INVOCATION])
         report = root / folder / REPORT_FILE
         item.user_properties.append(("gapsight_report", str(report)))
         if result.status in ("passed", "measured"):

@@ -60,6 +60,34 @@ def test_an_accepted_baseline_passes_until_a_new_gap_appears(pytester, project):
     pytester.runpytest("-k", "again").assert_outcomes(failed=1, deselected=1)
 
 
+def accept(folder="gapsight-out/pytest"):
+    return CliRunner().invoke(app, ["accept", folder])
+
+
+@pytest.mark.parametrize("fate", ["suite renamed", "check renamed", "refused"])
+def test_accept_takes_no_gap_from_a_run_that_an_earlier_invocation_left(pytester, project, fate):
+    file = write_suite(project, TURN, name=SUITE, baseline="baseline.json")
+    pytester.runpytest().assert_outcomes(failed=1)
+    file.unlink()
+    checks = [TINT, TURN | {"region": "paint"}] if fate == "refused" else [TINT]
+    name = "other.gapsight.yaml" if fate == "suite renamed" else SUITE
+    write_suite(project, *checks, name=name, baseline="baseline.json")
+    pytester.runpytest().assert_outcomes(passed=1, failed=len(checks) - 1)
+    said = accept().output
+    assert "nothing to change" in said
+    assert f"did not run them: {SUITE}/turn" in said
+    assert "2 accepted" in accept(f"gapsight-out/pytest/{SUITE}/turn").output
+
+
+def test_accept_refuses_a_folder_of_earlier_runs_alone(pytester, project):
+    write_suite(project, TURN, name=SUITE)
+    write_suite(project, TINT, name="other.gapsight.yaml")
+    pytester.runpytest().assert_outcomes(passed=1, failed=1)
+    pytester.runpytest("other.gapsight.yaml").assert_outcomes(passed=1)
+    ended = accept(f"gapsight-out/pytest/{SUITE}")
+    assert (ended.exit_code, "Run pytest again" in ended.output) == (2, True)
+
+
 def test_a_test_runs_its_own_check_alone_and_refusals_keep_their_line(pytester, project):
     file = write_suite(project, TINT, TINT | {"name": "bad", "region": "paint"}, name=SUITE)
     line = file.read_text().splitlines().index("  region: paint") + 1
@@ -123,6 +151,8 @@ def test_the_fixture_runs_a_check_from_python(pytester, project):
 def test_it_works_under_xdist(pytester, project):
     write_suite(project, TURN, TINT, TINT | {"name": "third"}, name=SUITE)
     pytester.runpytest_subprocess("-n", "2").assert_outcomes(passed=2, failed=1)
+    said = accept().output
+    assert ("2 accepted" in said, "Left out" in said) == (True, False)
 
 
 def test_a_project_that_does_not_use_it_imports_no_torch(pytester):

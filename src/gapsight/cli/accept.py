@@ -41,9 +41,10 @@ def accept(
     ] = False,
 ) -> int:
     """Accept a run's gaps into a baseline file, so that only new ones fail."""
+    from gapsight.data.listing import some_of
     from gapsight.workflows.accept import accept as accept_run
 
-    for done in accept_run(
+    files, left_over = accept_run(
         folder,
         baseline,
         checks=check or (),
@@ -53,7 +54,11 @@ def accept(
         note=note,
         prune=prune,
         other_terms=other_terms,
-    ):
+    )
+    if left_over:
+        names = some_of([one.relative_to(folder).as_posix() for one in left_over])
+        say(f"Left out, as pytest's latest invocation did not run them: {names}.")
+    for done in files:
         edits = ", ".join(f"{count:,} {edit}" for edit, count in done.edits.items() if count)
         say(f"{done.file}: {edits or 'nothing to change'}.")
         for name, count in (+done.spared).items():

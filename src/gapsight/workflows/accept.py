@@ -11,6 +11,7 @@ from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, suggest
 from gapsight.runner.baseline import Baseline, Block, Entry, entries_for
 from gapsight.runner.results import RESULTS_FILE, Results
+from gapsight.workflows.pytest_runs import is_left_over
 
 Edit = Literal["accepted", "marked invalid", "updated", "removed"]
 
@@ -39,12 +40,14 @@ def accept(
     note: str | None = None,
     prune: bool = False,
     other_terms: bool = False,
-) -> list[Acceptance]:
+) -> tuple[list[Acceptance], list[Path]]:
     """Accept the failing gaps of the run in `folder`, or of all the runs below it.
 
     `checks`, `samples` and `object` narrow that down. `invalid` marks the named findings invalid.
     `prune` adds nothing, and removes the accepted gaps that are no longer found. With
     `other_terms` it also removes these checks' entries for terms that none of the runs states.
+
+    Returns what was done to each file, and the runs that were left out as pytest's earlier ones.
     """
     if invalid and not samples:
         raise InputError("Name the findings that are invalid, with --sample.")
@@ -54,7 +57,8 @@ def accept(
         )
     if other_terms and not prune:
         raise InputError("--other-terms says what to prune. Give it with --prune.")
-    results = _chosen(_runs(folder), checks, samples, object)
+    runs, left_over = _runs(folder)
+    results = _chosen(runs, checks, samples, object)
     done: dict[Path, Acceptance] = {}
     namesakes: dict[tuple[Path, str], list[InvarianceResult]] = defaultdict(list)
     for run, result in results:
@@ -73,15 +77,22 @@ def accept(
     for one in done.values():
         if one.edits.total() or not (prune or one.file.exists()):
             one.baseline.save(one.file)
-    return list(done.values())
+    return list(done.values()), left_over
 
 
-def _runs(folder: Path) -> list[Results]:
+def _runs(folder: Path) -> tuple[list[Results], list[Path]]:
     if (folder / RESULTS_FILE).exists() or not folder.is_dir():
-        return [Results.load(folder)]
+        return [Results.load(folder)], []
     # The pytest plug-in gives each check a folder of its own.
     below = [file.parent for file in folder.rglob(RESULTS_FILE) if (file.parent / "store").is_dir()]
-    return [Results.load(one) for one in sorted(below) or [folder]]
+    left_over = sorted(filter(is_left_over, below))
+    current = sorted(set(below).difference(left_over))
+    if left_over and not current:
+        raise InputError(
+            f"pytest's latest invocation finished no run in {folder}, and the earlier ones may be "
+            f"out of date. Run pytest again, or name one run, such as {left_over[0]}."
+        )
+    return [Results.load(one) for one in current or [folder]], left_over
 
 
 def _chosen(
