@@ -71,3 +71,43 @@ def test_a_torchvision_segmenter_brings_its_preprocessing_and_labels(tmp_path):
         wanted = module(transform(to_pil_image(IMAGES[0]))[None])["out"]
     torch.testing.assert_close(model.judge(IMAGES[:1], 255), wanted)
     assert (model.task, model.labels.find("car")) == ("segmentation", [7])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda numbers: numbers,
+        lambda numbers: numbers[:, None].int().numpy(),
+        lambda numbers: numbers.tolist(),
+        lambda numbers: numbers.float(),
+        lambda numbers: {"output": numbers},
+    ],
+)
+def test_class_numbers_are_not_taken_for_one_logit(form):
+    model = gs.load_model(lambda images: form(images.mean((2, 3)).argmax(1) + 1))
+    with pytest.raises(gs.InputError, match="one whole number for each image"):
+        model(IMAGES)
+
+
+def test_scores_are_preferred_to_the_class_number_beside_them():
+    def both(images):
+        scores = images.mean((2, 3)).softmax(1)
+        return {"output": scores.argmax(1), "probabilities": scores}
+
+    torch.testing.assert_close(gs.load_model(both)(IMAGES).exp(), both(IMAGES)["probabilities"])
+
+
+@pytest.mark.parametrize("batch", [None, 1])
+@pytest.mark.parametrize(
+    ("task", "network"),
+    [
+        ("classification", lambda images: leads(images).mean((2, 3))),
+        ("classification", lambda images: leads(images).mean((1, 2, 3))[:, None]),
+        ("regression", lambda images: images.mean((2, 3))),
+        ("segmentation", leads),
+    ],
+)
+def test_a_final_squeeze_changes_nothing(task, network, batch):
+    squeezed = gs.load_model(lambda images: network(images).squeeze(), task=task, batch=batch)
+    for images in (IMAGES[:1], IMAGES):
+        torch.testing.assert_close(squeezed(images), gs.load_model(network, task=task)(images))

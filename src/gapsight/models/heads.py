@@ -26,6 +26,11 @@ _OUTPUT_NAMES = (
 _LEAST_PROBABILITY = 1e-37
 _LEAST_LOGIT = -1e30
 _MOST_NAMED_VALUES = 1000
+_LARGEST_CLASS_NUMBER = 100_000
+_NUMBERS = (
+    "The model returns one whole number for each image, as after an argmax. Return a score for "
+    "each class; if there are none, a one-hot row will do."
+)
 
 
 def as_tensor(values: Any) -> Tensor:
@@ -38,8 +43,24 @@ def as_tensor(values: Any) -> Tensor:
     return torch.from_numpy(array.astype(np.int64) if array.dtype.kind == "u" else array)
 
 
-def unwrap(raw: Any, *, keep_type: bool = False) -> Tensor:
-    """The main tensor of an output that may be an array, tuple, mapping or Hugging Face object."""
+def unwrap(raw: Any, *, keep_type: bool = False, alone: bool = False) -> Tensor:
+    """The main tensor of an output that may be an array, tuple, mapping or Hugging Face object.
+
+    For an image that was passed `alone`, a batch axis that `squeeze()` took is put back.
+    """
+    main = _main_part(raw)
+    try:
+        values = as_tensor(main)
+    except (TypeError, ValueError, RuntimeError):
+        values = None
+    if values is not None and alone and values.shape[:1] != (1,):
+        values = values[None]
+    if values is None or values.ndim == 0:
+        raise InputError(f"The model returns a {type(main).__name__}. Return a row per image.")
+    return values if keep_type else values.float()
+
+
+def _main_part(raw: Any) -> Any:
     if isinstance(raw, Mapping):
         name = next((name for name in _OUTPUT_NAMES if name in raw), None)
         if name is None and len(raw) != 1:
@@ -47,18 +68,12 @@ def unwrap(raw: Any, *, keep_type: bool = False) -> Tensor:
                 f"The model returns {', '.join(map(str, raw))}, and it is unclear which is its "
                 "answer. Return that one alone, or call it 'logits'."
             )
-        return unwrap(raw[name] if name else next(iter(raw.values())), keep_type=keep_type)
+        return _main_part(raw[name] if name else next(iter(raw.values())))
     if hasattr(raw, "logits"):
-        return unwrap(raw.logits, keep_type=keep_type)
+        return _main_part(raw.logits)
     if isinstance(raw, tuple | list) and raw and getattr(raw[0], "ndim", 0) > 1:
-        return unwrap(raw[0], keep_type=keep_type)
-    try:
-        values = as_tensor(raw)
-    except (TypeError, ValueError, RuntimeError):
-        values = torch.empty(())
-    if values.ndim == 0:
-        raise InputError(f"The model returns a {type(raw).__name__}. Return a row per image.")
-    return values if keep_type else values.float()
+        return _main_part(raw[0])
+    return raw
 
 
 def logit(probabilities: Tensor) -> Tensor:
@@ -100,35 +115,45 @@ class Classes(Head):
     def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:
         if self.meaning is not None:
             return
-        scores = self._rows(network(probe))
+        scores = self._rows(network(probe), probe)
+        if self.task == "classification" and scores.shape[1] == 1 and _are_whole(scores):
+            far = torch.cat([self._rows(network(probe * gain), probe) for gain in (0, 100, -100)])
+            every = torch.cat([scores, far])
+            if _are_whole(every) and every.max() > 1 and len(every.unique()) > 1:
+                raise InputError(f"{_NUMBERS} If these are logits, state `outputs: logits`.")
         independent = scores.shape[1] == 1 or self.task == "multilabel"
         if independent and _within_unit(scores):
             # A small logit looks like a probability, until the input is far out of range.
-            scores = torch.cat([self._rows(network(probe * gain)) for gain in (1, 100, -100)])
+            gains = 1, 100, -100
+            scores = torch.cat([self._rows(network(probe * gain), probe) for gain in gains])
         sums_to_one = independent or bool(((scores.sum(1) - 1).abs() < 0.02).all())
         self.meaning = "probabilities" if sums_to_one and _within_unit(scores) else "logits"
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
-        return self._logits(self._rows(raw))
+        return self._logits(self._rows(raw, inputs))
 
     def _logits(self, scores: Tensor) -> Tensor:
         if self.meaning == "probabilities":
             both = torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores
             return both.clamp(min=_LEAST_PROBABILITY).log()
         if scores.shape[1] == 1:
-            scores = torch.cat([torch.zeros_like(scores), scores], 1)
+            # Half to each class: a constant for either would leave nothing to explain.
+            scores = torch.cat([-scores, scores], 1) / 2
         return scores.clamp(min=_LEAST_LOGIT)
 
-    @staticmethod
-    def _rows(raw: Any) -> Tensor:
-        scores = unwrap(raw)
+    def _rows(self, raw: Any, inputs: Tensor) -> Tensor:
+        if isinstance(raw, Mapping):
+            raw = {name: part for name, part in raw.items() if not _holds_integers(part)} or raw
+        scores = unwrap(raw, keep_type=True, alone=len(inputs) == 1)
+        if _holds_integers(scores) and scores.numel() == len(scores):
+            raise InputError(_NUMBERS)
         if sum(side > 1 for side in scores.shape[1:]) > 1:
             raise InputError(
                 f"The model's output has the shape {tuple(scores.shape)}, and a classifier gives "
                 "one row of scores per image. If it is none, state its `task`: detection, "
                 "segmentation or regression."
             )
-        return scores.reshape(len(scores), -1)
+        return scores.float().reshape(len(scores), -1)
 
 
 class MultiLabel(Classes):
@@ -146,12 +171,20 @@ class Values(Head):
     task = "regression"
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
-        values = unwrap(raw)
+        values = unwrap(raw, alone=len(inputs) == 1)
         return values.reshape(len(values), -1)
 
     def class_count(self, output: Tensor) -> int | None:
         # A map, such as one of depth, has too many values to name, and may vary in size.
         return output.shape[1] if output.shape[1] <= _MOST_NAMED_VALUES else None
+
+
+def _holds_integers(part: Any) -> bool:
+    return "int" in str(getattr(part, "dtype", ""))
+
+
+def _are_whole(scores: Tensor) -> bool:
+    return bool((scores == scores.round().clamp(0, _LARGEST_CLASS_NUMBER)).all())
 
 
 def _within_unit(scores: Tensor) -> bool:

@@ -1,6 +1,5 @@
 """The output of a semantic segmenter."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,17 +17,15 @@ class Segments(Classes):
 
     task = "segmentation"
 
-    def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:
-        def pixels_as_rows(inputs: Tensor) -> Tensor:
-            return self._maps(network(inputs), inputs).movedim(1, -1).flatten(0, 2)
-
-        super().calibrate(pixels_as_rows, probe)
-
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
         return self._logits(self._maps(raw, inputs))
 
+    def _rows(self, raw: Any, inputs: Tensor) -> Tensor:
+        """A row for each pixel."""
+        return self._maps(raw, inputs).movedim(1, -1).flatten(0, 2)
+
     def _maps(self, raw: Any, inputs: Tensor) -> Tensor:
-        given = unwrap(raw, keep_type=True)
+        given = unwrap(raw, keep_type=True, alone=len(inputs) == 1)
         maps = given[:, None] if given.ndim == 3 else given
         if maps.ndim != 4:
             raise InputError(
