@@ -171,3 +171,19 @@ def test_the_job_can_be_sent_to_another_process(monkeypatch):
         StabilityJob, "__call__", lambda job, bench: work(pickle.loads(pickle.dumps(job)), bench)
     )
     assert measure(explainer=ALL[:2]).scores == wanted
+
+
+def test_both_answers_of_a_one_logit_model_are_explained():
+    images = noise_images(8)
+    one = nn.Sequential(smooth_cnn(), nn.Linear(5, 1))
+    with torch.no_grad():
+        one[1].bias -= one(images).mean()
+    assert 0 < int((one(images) > 0).sum()) < 8
+    (score,) = measure(one, images, same_prediction=False).scores
+    assert [sample.reason for sample in score.samples] == [None] * 8
+
+
+def test_maps_of_log_probabilities_are_named_as_such():
+    assert measure(smooth_cnn()).notes == ()
+    (note,) = measure(nn.Sequential(smooth_cnn(), nn.Softmax(1))).notes
+    assert "their logarithm" in note

@@ -256,3 +256,13 @@ def test_the_interval_is_about_two_standard_errors_either_way():
     low, high = details.interval
     assert low < details.score < high
     assert high - low == pytest.approx(2 * 1.96 * details.scores.std() / 200**0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])
+def test_a_map_that_differs_only_by_channel_is_inconclusive(order):
+    def by_channel(inputs, targets):
+        return torch.arange(3.0).view(1, 3, 1, 1).permute(order).expand_as(inputs)
+
+    metric = AverageStability(smooth_cnn(), IMAGES.permute(order), ONE_HOT, nb_samples=2)
+    with pytest.warns(InconclusiveWarning, match="5 of 5"):
+        assert math.isnan(metric.evaluate(by_channel))

@@ -79,6 +79,15 @@ def distance_named(distance: str | Callable[[Any, Any], Any], form: Form) -> Dis
 
 def is_blank(maps: Tensor) -> Tensor:
     """Which maps are empty, constant or not finite. They single nothing out."""
+    blank = _is_flat(maps)
+    channel_axes = [axis for axis in (1, 3) if maps.ndim == 4 and maps.shape[axis] <= 4]
+    if len(channel_axes) == 1 and maps.shape[channel_axes[0]] > 1:
+        # Channels that differ do not make up for a map that is the same at every pixel.
+        blank |= torch.stack([_is_flat(one) for one in maps.unbind(channel_axes[0])]).all(0)
+    return blank
+
+
+def _is_flat(maps: Tensor) -> Tensor:
     flat = maps.flatten(1)
     least, most = flat.amin(1), flat.amax(1)
     if flat.shape[1] == 1:

@@ -19,6 +19,7 @@ from gapsight.core.fields import Share
 from gapsight.core.streams import derive_seed
 from gapsight.explain.metric import bootstrap
 from gapsight.models import Model
+from gapsight.models.heads import Classes
 
 _MEANS = ("value", "floor", "changed", "deletion", "insertion", "sanity")
 
@@ -78,7 +79,7 @@ class Stability(Check, Neighbourhood):
             statement=self.statement,
             status=self._status(scores),
             summary=self._summary(scores),
-            notes=tuple(note for score in scores for note in _doubts(score)),
+            notes=(*_caveats(context.model), *(note for one in scores for note in _doubts(one))),
             settings=self.in_words(),
             maximum=self.maximum,
             scores=scores,
@@ -158,6 +159,15 @@ def _merged(title: str, blocks: list[BlockScores]) -> ExplainerScore:
         least_stable=max(pictured, key=lambda each: each.value, default=None),
         samples=samples,
     )
+
+
+def _caveats(model: Model) -> list[str]:
+    if isinstance(model.head, Classes) and model.head.meaning == "probabilities":
+        return [
+            "The model gives probabilities, so the maps explain their logarithm. Such maps move "
+            "more than those of logits: to compare models, leave out the final softmax or sigmoid."
+        ]
+    return []
 
 
 def _doubts(score: ExplainerScore) -> list[str]:

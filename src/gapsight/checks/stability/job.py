@@ -93,7 +93,7 @@ class StabilityJob(Job):
         given = (subject.model, subject.image, subject.target, batch_size)
         base = subject.map_by(explainers[0], seed)
         pixels = subject.on_pixels(base)
-        # Channels that differ do not make up for a map that is the same at every pixel.
+        # A layer's map may have more channels than `is_blank` takes for such.
         if base.ndim == 4 and is_blank(base.flatten(0, 1)).all():
             return SampleScore(sample=sample.id, reason=BLANK), None
         details = self.neighbourhood.metric(*given, seed).details(explainers[0], base)
