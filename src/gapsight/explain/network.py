@@ -1,6 +1,5 @@
 """Any model, as a function from a batch to its outputs."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +13,7 @@ from gapsight.models import Model
 from gapsight.models.borrowing import borrowed, plain_autograd
 from gapsight.models.heads import unwrap
 from gapsight.models.keras_files import is_keras
-from gapsight.models.moving import tensors_of
+from gapsight.models.moving import copy_of, tensors_of
 
 
 class Network:
@@ -25,10 +24,10 @@ class Network:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        if any(tensor.is_inference() for tensor in tensors_of(self.module)):
+        if self.module is not None and any(one.is_inference() for one in tensors_of(self.module)):
             # Weights made in `inference_mode` pass no gradients, but their copies do.
             with plain_autograd():
-                self.model = with_module(model, copy.deepcopy(self.module))
+                self.model = with_module(model, copy_of(self.module))
         floats = (tensor for tensor in tensors_of(self.module) if tensor.is_floating_point())
         self._weight = next(floats, None)
         # With the torch backend, a Keras model is a module too, but keeps Keras's layout.

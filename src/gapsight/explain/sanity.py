@@ -1,6 +1,5 @@
 """Whether a map depends on the weights at all (Adebayo et al., 2018)."""
 
-import copy
 from typing import Any
 
 import torch
@@ -15,6 +14,7 @@ from gapsight.explain.foreign import Captum, as_explainer, is_captum
 from gapsight.explain.metric import BLANK, Metric, Scores, scored
 from gapsight.explain.network import module_of, with_module
 from gapsight.models.borrowing import plain_autograd
+from gapsight.models.moving import copy_of
 
 
 class WeightRandomisation(Metric):
@@ -73,7 +73,8 @@ def likeness(first: Tensor, second: Tensor) -> Tensor:
 def randomised(model: Any, seed: int, layers: int | None = None) -> Any:
     """A copy of `model` whose weight matrices and kernels are drawn anew, at their old scale."""
     with plain_autograd(), torch.no_grad():
-        module = copy.deepcopy(module_of(model))
+        original = module_of(model)
+        module = None if original is None else copy_of(original)
         named = [] if module is None else module.named_parameters()
         weights = [(name, weight) for name, weight in named if weight.ndim > 1]
         if module is None or not weights:

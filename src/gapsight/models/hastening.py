@@ -13,6 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from gapsight.core.streams import stream
 from gapsight.models.model import Model
+from gapsight.models.moving import copy_of
 
 _TOLERANCE = 1e-4
 _INNER_TOLERANCE = 1e-3
@@ -36,7 +37,7 @@ def hastened(model: Model, shape: torch.Size) -> Model:
     try:
         with model.measuring(), torch.no_grad():
             expected, swift = model(noise), copy.copy(model)
-            swift.network = network = copy.deepcopy(model.module).requires_grad_(False)
+            swift.network = network = copy_of(model.module).requires_grad_(False)
             with _layer_inputs(network) as before:
                 pairs = _pairs(network, partial(swift, noise))
             _fold(network, pairs)

@@ -10,6 +10,7 @@ from gapsight.checks.invariance.case import group_by
 from gapsight.core.errors import InputError, one_line
 from gapsight.core.sample import Sample
 from gapsight.models import Model
+from gapsight.models.moving import copy_of
 from gapsight.workflows.retrain.generating import Example
 
 _LONGEST_GRADIENT = 1.0
@@ -24,7 +25,7 @@ class Learner:
 
     def __init__(self, original: Model, batch_size: int) -> None:
         assert original.module is not None
-        self.module = copy.deepcopy(original.module).float()
+        self.module = copy_of(original.module).float()
         self.model, self._batch_size = copy.copy(original), batch_size
         self.model.network = self.module
         weights = [one for one in self.module.parameters() if one.is_floating_point()]

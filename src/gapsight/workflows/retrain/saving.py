@@ -20,6 +20,7 @@ from gapsight.core.user_code import load_attribute
 from gapsight.core.version import FORMAT
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.keras_files import is_keras
+from gapsight.models.moving import copy_of
 from gapsight.models.weights import load_weights
 from gapsight.runner import Suite
 from gapsight.workflows.retrain.results import REPORT_FILE, WEIGHTS_FILE
@@ -85,7 +86,7 @@ def with_weights(stated: Model | ModelSpec, model: Model, file: Path) -> Model |
         return stated.model_copy(update={"weights": file})
     assert model.module is not None
     other = copy.copy(model)
-    other.network = network = copy.deepcopy(model.module)
+    other.network = network = copy_of(model.module)
     load_weights(network, file)
     return other
 
