@@ -213,3 +213,9 @@ def test_annotations_are_not_put_on_another_picture(tmp_path):
     done = command("export", run.folder, "--out", tmp_path / "set", "--model-labelled")
     assert done.exit_code == 0
     assert "Model-labelled" in done.output
+
+
+def test_class_numbers_are_not_mixed_up_with_names_that_are_digits(tmp_path):
+    run = coloured_run(tmp_path, ["1", "2", "3"], [0, 1, 2])
+    assert [finding.label for finding in run["turn"].findings] == ["1", "2", "3"]
+    assert [target for _, target in gs.GapDataset(run)] == [0, 1, 2]

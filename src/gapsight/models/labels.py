@@ -81,6 +81,11 @@ class Labels:
         found = self.find(label)
         return self.names[found[0]] if len(found) == 1 else str(label)
 
+    def spelling(self, index: int) -> str:
+        """Text that `find` reads as this class: its name, or its number where two share that."""
+        name = self.name(index)
+        return name if self.candidates(name) == [index] else str(index)
+
     def _remedy(self, label: str) -> str:
         if all(name == str(index) for index, name in enumerate(self.names)):
             return "Its classes have no names: list them in order, as `labels` of the model."

@@ -19,7 +19,9 @@ from gapsight.checks.invariance.parties import parties
 from gapsight.checks.invariance.results import Finding, Rung
 from gapsight.checks.invariance.screening import Screened, screen
 from gapsight.core.fingerprint import fingerprint
+from gapsight.core.sample import Label
 from gapsight.expectations import Expectation
+from gapsight.models import Model
 from gapsight.regions import Region
 
 _FINDINGS_FILE = "findings.json"
@@ -29,6 +31,13 @@ _SEARCH_SHARE = 0.6
 
 def read_findings(unit: Path) -> list[Finding]:
     return _FINDINGS.validate_json((unit / _FINDINGS_FILE).read_bytes())
+
+
+def _in_words(label: Label | None, model: Model) -> str | None:
+    # As text, the class number 1 would later be read as the class that is named "1".
+    if isinstance(label, int) and model.task == "classification":
+        return model.labels.spelling(label)
+    return None if label is None else str(label)
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ class InvarianceJob(Job):
             verdict=entry.verdict or "inconclusive",
             reason=entry.reason,
             object=claim.object if claim else None,
-            label=None if sample.label is None else str(sample.label),
+            label=_in_words(sample.label, bench.model),
             expected=claim.text if claim else None,
             classes=claim.class_numbers if claim else None,
             change=self.plans[0].change.stated(),

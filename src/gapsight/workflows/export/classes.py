@@ -28,7 +28,7 @@ def in_class_folders(chosen: Sequence[Chosen], names: Sequence[str]) -> tuple[li
     labels = labels_named(list(names))
     numbers = [_class_of(one.finding, labels) for one in chosen]
     texts = [
-        _name_of(number, labels) if one.finding.label is None else one.finding.label
+        labels.spelling(number) if one.finding.label is None else one.finding.label
         for one, number in zip(chosen, numbers, strict=True)
     ]
     folders = _folders(list(dict.fromkeys(texts)), labels)
@@ -69,12 +69,6 @@ def _found(label: str | None, labels: Labels) -> list[int]:
     with suppress(InputError):
         return [] if label is None else labels.find(label)
     return []
-
-
-def _name_of(number: int, labels: Labels) -> str:
-    """A class's name, or its number where two classes share that name."""
-    name = labels.name(number)
-    return name if _found(name, labels) == [number] else str(number)
 
 
 def _folders(texts: Sequence[str], labels: Labels) -> Mapping[str, str]:
