@@ -186,3 +186,39 @@ def test_an_exported_transformer_mixes_no_inputs(tmp_path, batch):
     alone = np.concatenate([recorder(image[None]).values for image in images])
     assert recorder(images).values == pytest.approx(alone, abs=1e-5)
     assert any("self_attention" in layer.name for layer in recorder.layout.layers)
+
+
+class Prepares(nn.Module):
+    def __init__(self, prepare):
+        super().__init__()
+        self.prepare, self.body = prepare, small_cnn()
+
+    def forward(self, images):
+        return self.body(self.prepare(images))
+
+
+@pytest.mark.parametrize(
+    "other", [lambda x: x, lambda x: (x - 0.5) / 0.25, lambda x: (x.flip(1) - 0.5) / 0.5]
+)
+def test_a_profile_is_refused_after_the_preprocessing_inside_changed(images, tmp_path, other):
+    def layout_with(prepare, example=images):
+        return Recorder.of(Prepares(prepare), example).layout
+
+    def centred(x):
+        return (x - 0.5) / 0.5
+
+    file, recorder = tmp_path / "p.safetensors", Recorder.of(Prepares(centred), images)
+    Profile(recorder.layout).update(recorder(images)).save(file)
+    assert Profile.load(file, layout_with(lambda x: centred(x).bfloat16().float())).inputs == 5
+    assert Profile.load(file, layout_with(centred, noise_images(1, 30, 30))).inputs == 5
+    with pytest.raises(gs.InputError, match="computes otherwise"):
+        Profile.load(file, layout_with(other))
+
+
+def test_a_squeeze_before_the_last_layer_is_read_for_a_single_image(images):
+    class Squeezes(Residual):
+        def forward(self, images):
+            return self.head(self.conv(images).mean((2, 3)).squeeze())
+
+    recorder = Recorder.of(Squeezes(), images)
+    assert recorder(images[:1]).values == pytest.approx(recorder(images).values[:1], abs=1e-6)

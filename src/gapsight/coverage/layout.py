@@ -11,6 +11,9 @@ from gapsight.core.errors import InputError
 from gapsight.core.record import Record
 from gapsight.coverage.watching import Call
 
+# Enough for another device, or for half precision.
+_ROUNDING = 0.02
+
 
 class Layer(Record):
     """A tensor of the forward pass. Each of its channels is one neuron."""
@@ -34,6 +37,20 @@ def channel_means(by_input: Tensor) -> Tensor:
     return by_input.mean(tuple(range(2, by_input.ndim)), dtype=torch.float32)
 
 
+class Response(Record):
+    """What a few neurons give for fixed images. It shows preprocessing inside the network."""
+
+    shape: tuple[int, ...]
+    """Of those images."""
+    values: tuple[float, ...]
+
+    def contradicts(self, other: "Response") -> bool:
+        if self.shape != other.shape or len(self.values) != len(other.values):
+            return False
+        room = _ROUNDING * max(map(abs, self.values))
+        return any(abs(a - b) > room for a, b in zip(self.values, other.values, strict=True))
+
+
 class Layout(Record):
     """The neurons of one model under one rule, numbered layer by layer."""
 
@@ -41,6 +58,7 @@ class Layout(Record):
     layers: tuple[Layer, ...]
     weights: str | None = None
     """A hash of the model's weights and preprocessing."""
+    response: Response | None = None
     left_out: tuple[str, ...] = ()
     """Layers that never ran, or whose values belong to no single input."""
 
@@ -74,4 +92,9 @@ class Layout(Record):
             raise InputError(
                 f"{what} was made for other neurons ({other.rule}, {other.neurons:,}) than these "
                 f"({self.rule}, {self.neurons:,}). Make it again with this rule and model."
+            )
+        if self.response and other.response and self.response.contradicts(other.response):
+            raise InputError(
+                f"{what} was made for a model that computes otherwise from the same weights, such "
+                "as with other preprocessing in its `forward`. Make it again with this model."
             )

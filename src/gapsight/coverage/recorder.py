@@ -13,11 +13,14 @@ from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
 from gapsight.coverage.activations import Activations
-from gapsight.coverage.layout import Layout, channel_means
+from gapsight.coverage.layout import Layout, Response, channel_means
 from gapsight.coverage.neurons import Neurons
 from gapsight.coverage.tracing import main_tensor, trace
 from gapsight.coverage.watching import Call, Watcher
 from gapsight.models import Model, load_model
+
+_TINTS = ((0.0, 0.3, 0.7), (0.7, 0.0, 0.3))
+_RESPONDING_NEURONS = 32
 
 
 class Recorder:
@@ -42,7 +45,9 @@ class Recorder:
         noise = torch.rand(2, *example.shape[-3:], generator=stream("layers"))
         with loaded.measuring():
             steps = trace(loaded, loaded.preprocessing(noise.to(loaded.device)))
-        return cls(loaded, rule.lay_out(steps, loaded.weights_fingerprint()))
+        layout = rule.lay_out(steps, loaded.weights_fingerprint())
+        response = cls(loaded, layout)._response(example)
+        return cls(loaded, layout.model_copy(update={"response": response}))
 
     def __call__(self, images: Tensor) -> Activations:
         """For float32 (N, C, H, W) images in [0, 1]."""
@@ -74,6 +79,23 @@ class Recorder:
         with self.model.measuring(), listener.attached(self.model.module):
             yield listener.heard
 
+    def _response(self, example: Tensor) -> Response | None:
+        """None for a network that gives no repeatable numbers."""
+        channels, height, width = example.shape[-3:]
+        shape = channels, *self.model.preprocessing.input_size((height, width))
+        # Tinted, since centred noise would hide a change of scale or of channel order.
+        tints = torch.tensor(_TINTS)[:, torch.arange(channels) % 3, None, None]
+        images = tints + 0.3 * torch.rand(2, *shape, generator=stream("response"))
+        count = min(self.layout.layers[0].width, _RESPONDING_NEURONS)
+        try:
+            values = self(images.repeat(2, 1, 1, 1)).values[:, :count]
+        except InputError:  # Such as a detector's layer that runs only where there are objects.
+            return None
+        if not np.isfinite(values).all():
+            return None
+        first, again = (Response(shape=shape, values=v) for v in values.reshape(2, -1).tolist())
+        return None if first.contradicts(again) else first
+
     def _forward(self, inputs: Tensor) -> Activations:
         parts = []
         with self.listening() as heard:
@@ -104,7 +126,11 @@ class _Listener(Watcher):
         self._unread = set(range(layers))
 
     def see(self, call: Call, arguments: Any, output: Any) -> None:
-        if call in self._numbers and (tensor := main_tensor(output)) is not None:
+        if call not in self._numbers:
+            return
+        if isinstance(output, Tensor) and output.ndim == len(self._means) == 1:
+            output = output[None]  # A `squeeze()` took the batch axis.
+        if (tensor := main_tensor(output)) is not None:
             self._reduce(self._numbers[call], tensor)
 
     def end(self, inputs: Any, output: Any) -> None:
