@@ -88,3 +88,22 @@ def test_the_command_writes_its_lists_and_spares_a_finished_run(tmp_path):
     run = gs.run(tmp_path / "suite.yaml", tmp_path / "run")
     assert CliRunner().invoke(app, [*command, str(run.folder)]).exit_code == 2
     assert gs.Results.load(run.folder) == run
+
+
+@pytest.mark.parametrize("name", ["selection.csv", "selection.json"])
+def test_it_replaces_its_own_files_and_no_others(tmp_path, name):
+    suite = suite_on(varied_images(6, 0))
+    assert gs.select(suite, tmp_path / "ours") == gs.select(suite, tmp_path / "ours")
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(gs.InputError, match=f"already holds '{name}'"):
+        gs.select(suite, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_the_work_of_an_interrupted_run_in_its_folder_is_kept(tmp_path):
+    suite = suite_on(varied_images(6, 0))
+    gs.run(suite, tmp_path)
+    (tmp_path / "results.json").unlink()
+    units = set((tmp_path / "store/units").iterdir())
+    gs.select(suite, tmp_path)
+    assert set((tmp_path / "store/units").iterdir()) == units != set()

@@ -23,6 +23,10 @@ from gapsight.workflows.select.doubt import DoubtJob
 from gapsight.workflows.select.ordering import apfd, by_added_cells, without_redundant
 from gapsight.workflows.select.results import Ranking, Selection
 
+# Apart from a run's store, whose units a selection would otherwise prune.
+_WORK = ".selection"
+_JSON, _CSV = "selection.json", "selection.csv"
+
 
 def select(
     suite: Suite | str | Path,
@@ -41,8 +45,7 @@ def select(
     """
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
     folder = Path(mkdtemp(prefix="gapsight-") if out is None else out).absolute()
-    if (folder / RESULTS_FILE).exists():
-        raise InputError(f"{folder} holds a run. Choose another --out for the selection.")
+    _require_room(folder)
     stated = _coverage_check(suite, check)
     bare = suite.model_copy(update={"checks": (), "baseline": None})
     context = prepare(bare, folder, batch_size=batch_size, device=device, progress=progress)
@@ -54,7 +57,7 @@ def select(
         )
     measures = stated is not None or by == "coverage" or "activations" in context.model.gives
 
-    with Store.open(folder) as context.store, plain_autograd():
+    with Store.open(folder / _WORK) as context.store, plain_autograd():
         job = DoubtJob()
         doubts = [d for unit in context.units(job) for d in job.read(unit)] if classifies else []
         fields: dict[str, object] = {}
@@ -79,6 +82,19 @@ def select(
         _write(selection, {doubt.sample: doubt.answer for doubt in doubts}, folder)
         context.store.prune()
     return selection
+
+
+def _require_room(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder with --out.")
+    if (folder / RESULTS_FILE).exists():
+        raise InputError(f"{folder} holds a run. Choose another --out for the selection.")
+    for name in (_JSON, _CSV):
+        if (folder / name).exists() and not (folder / _WORK).is_dir():
+            raise InputError(
+                f"{folder} already holds '{name}', which gapsight did not write and would "
+                "overwrite. Choose another --out."
+            )
 
 
 def _coverage_check(suite: Suite, name: str | None) -> Coverage | None:
@@ -137,5 +153,5 @@ def _write(selection: Selection, answers: dict[str, str], folder: Path) -> None:
             zip(selection.ranking, selection.scores, strict=True), 1
         )
     ]
-    write_atomically(folder / "selection.json", selection.model_dump_json(indent=1).encode())
-    write_csv(folder / "selection.csv", list(rows[0]), rows)
+    write_atomically(folder / _JSON, selection.model_dump_json(indent=1).encode())
+    write_csv(folder / _CSV, list(rows[0]), rows)
