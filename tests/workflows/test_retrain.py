@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import gapsight as gs
 from gapsight.cli import app
 from gapsight.data.png import write_png
-from gapsight.workflows.retrain import generating, proving, splitting
+from gapsight.workflows.retrain import generating, learning, proving, splitting
 from gapsight.workflows.retrain.splitting import Source, split
 from support import tasks
 from support.project import write_suite
@@ -275,3 +275,30 @@ def test_a_ladder_a_guided_search_and_half_precision_go_through(tmp_path, search
     assert {check for check, _ in searched} == {"ladder", "hue"}
     assert [one.holds.after.total for one in report.statements] == [4, 4]
     assert {value.dtype for value in load_file(report.weights).values()} == {torch.bfloat16}
+
+
+def test_an_unlabelled_image_is_never_trained_toward_a_class_that_its_check_forbids(
+    tmp_path, monkeypatch
+):
+    targets, step = set(), learning.Learner.step
+
+    def noting(self, examples, rate):
+        targets.update(number for one in examples for number in one.classes)
+        return step(self, examples, rate)
+
+    monkeypatch.setattr(learning.Learner, "step", noting)
+    bluish = noise_images(8) * torch.tensor([0.2, 0.5, 1]).view(3, 1, 1)
+    check = HUE | {"expect": {"kind": "stays_in", "classes": [0, 1]}}
+    suite = gs.Suite(model=StrongestChannel(), data=gs.load_data(bluish), checks=[check])
+    report = gs.retrain(suite, tmp_path, **QUICK)
+    assert targets == {0, 1}
+    assert report.accuracy.before.count == 0
+
+
+def test_a_guided_search_with_a_saved_profile_is_measured_on_the_new_weights_too(tmp_path):
+    module = Tinted()
+    coverage = gs.Coverage(name="c", profile=gs.load_data(tinted_images(8)[0]))
+    profile = gs.run(live_suite(module, coverage)).folder / "details/c/profile.safetensors"
+    check = HUE | {"search": {"kind": "guided", "steps": 8, "profile": str(profile)}}
+    report = gs.retrain(live_suite(module, check), tmp_path, **QUICK)
+    assert report.statements[0].gap_rate.after.total == 2

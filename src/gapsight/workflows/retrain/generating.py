@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -45,6 +46,12 @@ class _Statement:
     group: frozenset[int]
     """The classes that the check lets stand in for each other."""
 
+    def mask(self, sample: Sample) -> Tensor | None:
+        region = self.region.mask(sample) if self.region else None
+        if region is not None and not region.any():
+            raise MissingRegion("The region is empty.")
+        return region
+
 
 class Generator:
     """Changes each example by one of the statements, drawn at random. Nothing is saved."""
@@ -77,6 +84,16 @@ class Generator:
                     found[row] = worst
         return found
 
+    def stated_classes(self, sample: Sample) -> set[int]:
+        """The classes that the checks which apply to `sample` say it stays in."""
+        classes: set[int] = set()
+        for statement, *_ in self._statements:
+            if statement.group:
+                with suppress(MissingRegion):
+                    statement.mask(sample)
+                    classes |= statement.group
+        return classes
+
     def _draw(self, model: Model, example: Example, seed: int) -> tuple[_Statement, Case] | None:
         sample = example.sample
         # Checks come in an order of their own for each seed, and the first that applies is taken.
@@ -85,10 +102,8 @@ class Generator:
             if sample.id in self._invalid.get(statement.check, ()):
                 continue
             try:
-                region = statement.region.mask(sample) if statement.region else None
+                region = statement.mask(sample)
             except MissingRegion:
-                continue
-            if region is not None and not region.any():
                 continue
             grouped = statement.group.issuperset(example.classes)
             classes = torch.zeros(len(model.labels), dtype=torch.bool, device=model.device)

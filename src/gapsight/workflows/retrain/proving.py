@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from gapsight.changes import Change, Compose, Jpeg, Noise, Rotation
 from gapsight.checks import Check, Invariance
 from gapsight.checks.invariance.results import Verdict
 from gapsight.core.intervals import Rate
 from gapsight.runner import Results, Suite
-from gapsight.search import Grid
+from gapsight.search import Grid, Guided
 from gapsight.workflows.retrain.results import BeforeAndAfter, Fates, Role, Statement
 
 _PROBES = Noise(), Rotation(), Jpeg()
@@ -53,12 +54,18 @@ def checks_to_run(suite: Suite, extra: Sequence[Invariance]) -> tuple[Check, ...
     """
     stated = [check.name for check in suite.checks if isinstance(check, Invariance)]
     needed = {check.name for name in stated for check in suite.only(name).checks}
-    plain = {"evidence": None, "fail_on": "fragile"}
     return tuple(
-        check.model_copy(update=plain) if isinstance(check, Invariance) else check
+        _for_both_models(check) if isinstance(check, Invariance) else check
         for check in (*suite.checks, *extra)
         if check.name in needed or check in extra
     )
+
+
+def _for_both_models(check: Invariance) -> Invariance:
+    search = check.search
+    if isinstance(search, Guided) and isinstance(search.profile, Path):
+        search = search.model_copy(update={"profile": None})  # It fits the old weights alone.
+    return check.model_copy(update={"evidence": None, "fail_on": "fragile", "search": search})
 
 
 def compared(

@@ -86,7 +86,7 @@ def retrain(
             saving.require_round_trip(suite.model, model, context.first_sample)
         saving.require_room(folder, suite, module)
         generator = Generator(trained, context, steps, invalid)
-        sources = Sources(context)
+        sources = Sources(context, generator.stated_classes)
         with at_field("data"):
             part, held = split(sources.all, held_out, suite.seed)
 
@@ -186,7 +186,8 @@ def _notes(sources: Sources, invalid: dict[str, set[str]], held_out: int) -> lis
     if bare := sum(source.model_labelled for source in sources.all):
         notes.append(
             f"Images without a label of the model's classes: {bare:,}. They are model-labelled "
-            "with its original answer, so accuracy on them means agreement with that."
+            "with its original answer (under `stays_in`, the likeliest of those classes), so "
+            "accuracy on them means agreement with that."
         )
     for name, samples in invalid.items():
         if samples:

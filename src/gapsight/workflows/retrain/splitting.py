@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -37,7 +37,9 @@ class Source:
 class Sources:
     """The readable images of the data. As many as fit stay in memory."""
 
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, stated: Callable[[Sample], Collection[int]]) -> None:
+        """`stated` gives the classes that the suite allows an image, if it names any."""
+        self._stated = stated
         self.data, self._model, self._batch_size = context.data, context.model, context.batch_size
         self.all: list[Source] = []
         self.unreadable: list[Unreadable] = []
@@ -71,7 +73,7 @@ class Sources:
         classes = {row: self._classes(sample.label) for row, sample in samples.items()}
         bare = [row for row in samples if not classes[row]]
         outputs = self._outputs(self._model, [samples[row] for row in bare])
-        answers = {row: int(output.argmax()) for row, output in zip(bare, outputs, strict=True)}
+        answers = {k: self._answer(samples[k], one) for k, one in zip(bare, outputs, strict=True)}
         for row, sample in samples.items():
             label = answers.get(row, sample.label)
             assert label is not None
@@ -81,6 +83,10 @@ class Sources:
             self._room -= sample.image.nbytes + sum(mask.nbytes for mask in sample.masks.values())
             if self._room >= 0:
                 self._kept[row] = sample
+
+    def _answer(self, sample: Sample, output: torch.Tensor) -> int:
+        allowed = sorted(self._stated(sample)) or list(range(len(output)))
+        return allowed[int(output[allowed].argmax())]
 
     def _classes(self, label: Label | None) -> list[int]:
         # A suite whose checks name their classes may hold labels that the model lacks.
