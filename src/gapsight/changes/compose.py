@@ -1,19 +1,34 @@
 """Several changes, searched together."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
+import torch
 from pydantic import Field
 from torch import Tensor
 
 from gapsight.changes.base import Change, Values
-from gapsight.changes.planes import transformed
+from gapsight.changes.geometry import Movement, resampled
+from gapsight.changes.planes import affine_grid, transformed
 from gapsight.changes.words import listed
 from gapsight.core.errors import at_field
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Space
 from gapsight.core.streams import derive_seed
+
+
+@dataclass(frozen=True)
+class _Step:
+    change: Change
+    params: Params
+    seeds: tuple[int, ...]
+
+    def render(self, scene: Scene) -> Scene:
+        # Each part gets the region that will confine it, and random draws of its own.
+        done = self.change.render(replace(scene, seeds=self.seeds), self.params)
+        return replace(scene, images=done.images.clamp(0, 1), motion=done.motion)
 
 
 class Compose(Change):
@@ -55,12 +70,15 @@ class Compose(Change):
         )
 
     def render(self, scene: Scene, params: Params) -> Scene:
-        images, motion = scene.images, None
-        for prefix, change, own in self._parts(params):
-            # Each part gets the region that will confine it, and random draws of its own.
-            seeds = tuple(derive_seed(seed, prefix) for seed in scene.seeds)
-            done = change.render(replace(scene, images=images, motion=motion, seeds=seeds), own)
-            images, motion = done.images.clamp(0, 1), done.motion
+        steps, done = list(self._steps(params, scene.seeds)), replace(scene, motion=None)
+        moving = [step for step in steps if step.change.moves]
+        for step in steps:
+            if not step.change.moves:
+                done = step.render(done)
+            elif step is moving[-1]:
+                # All at once, or a later motion would bring back what an earlier one cropped.
+                done = _moved(done, moving)
+        images, motion = done.images, done.motion
         if motion is None:
             return scene.with_images(images)
         region = scene.region if scene.whole else transformed(scene, scene.region, motion.detach())
@@ -92,3 +110,49 @@ class Compose(Change):
         for prefix, change in self._named.items():
             own = {k.removeprefix(prefix): v for k, v in params.items() if k.startswith(prefix)}
             yield prefix, change, own
+
+    def _steps(self, params: Params, seeds: tuple[int, ...]) -> Iterator[_Step]:
+        """The parts in order, with those of inner lists among them."""
+        for prefix, change, own in self._parts(params):
+            derived = tuple(derive_seed(seed, prefix) for seed in seeds)
+            if isinstance(change, Compose) and type(change).render is Compose.render:
+                yield from change._steps(own, derived)
+            else:
+                yield _Step(change, own, derived)
+
+
+def _moved(scene: Scene, steps: Sequence[_Step]) -> Scene:
+    """The scene after geometric `steps`, with all that their total motion leaves in view."""
+    motions = [
+        step.change.matrices(scene, step.params)
+        for step in steps
+        if isinstance(step.change, Movement) and type(step.change).render is Movement.render
+    ]
+    if len(motions) < len(steps):
+        return _moved_in_turn(scene, steps)
+    done = resampled(scene, reduce(lambda earlier, later: later @ earlier, motions))
+    return replace(scene, images=done.images.clamp(0, 1), motion=done.motion)
+
+
+def _moved_in_turn(scene: Scene, steps: Sequence[_Step]) -> Scene:
+    """A user's own change draws its own picture, so what is cropped on the way is put back."""
+    done, stops = replace(scene, motion=None), []
+    for step in steps:
+        done = step.render(done)
+        stops += [] if done.motion is None else [done.motion]
+    if not stops:
+        return scene.with_images(done.images)
+    *earlier, total = stops
+    images, back = done.images, torch.linalg.inv(total.detach())
+    if earlier:
+        kept = torch.stack([_in_frame(scene, stop.detach() @ back) for stop in earlier]).all(0)
+        images = images.where(
+            kept | ~_in_frame(scene, back), transformed(scene, scene.images, total)
+        )
+    return scene.moved(images, scene.region, total)
+
+
+def _in_frame(scene: Scene, maps: Tensor) -> Tensor:
+    """(N, 1, H, W): which pixels the (N, 3, 3) `maps` take to a place within the image."""
+    points = affine_grid(scene, maps[:, :2])
+    return ((points >= 0) & (points <= points.new_tensor(scene.size[::-1]))).all(-1)[:, None]

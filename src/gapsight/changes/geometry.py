@@ -30,6 +30,10 @@ class Movement(Change):
         """The map, in pixels from the centre."""
 
     def render(self, scene: Scene, params: Params) -> Scene:
+        return resampled(scene, self.matrices(scene, params))
+
+    def matrices(self, scene: Scene, params: Params) -> Tensor:
+        """The (N, 3, 3) maps, in pixels from the top left corner."""
         centred = torch.eye(3, device=scene.images.device).repeat(len(scene), 1, 1)
         for (row, column), values in self.entries(scene, params).items():
             centred[:, row, column] = values
@@ -38,9 +42,13 @@ class Movement(Change):
             centred.new_tensor([[1, 0, half * width], [0, 1, half * height], [0, 0, 1]])
             for half in (-0.5, 0.5)
         )
-        motion = back @ centred @ there
-        region = scene.region if scene.whole else transformed(scene, scene.region, motion.detach())
-        return scene.moved(transformed(scene, scene.images, motion), region, motion)
+        return back @ centred @ there
+
+
+def resampled(scene: Scene, motion: Tensor) -> Scene:
+    """The scene, taken along (N, 3, 3) affine maps."""
+    region = scene.region if scene.whole else transformed(scene, scene.region, motion.detach())
+    return scene.moved(transformed(scene, scene.images, motion), region, motion)
 
 
 class Rotation(Movement):
