@@ -1,6 +1,8 @@
 """A baseline knows a detector's object by its place, whatever its rank by score."""
 
+import html
 import json
+import re
 import shlex
 
 import numpy as np
@@ -10,7 +12,6 @@ from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.cli import app
-from gapsight.report.commands import invalid_command
 from gapsight.runner.same_object import Subject, pair_up
 from gapsight.workflows.export.choosing import choose
 from support.project import TURN, write_suite
@@ -116,7 +117,8 @@ def test_one_object_can_be_marked_invalid(street):
     run = street.run(weak=[LEFT, RIGHT], surest=LEFT)
     assert "no object 'car 3'" in street.accept("--object", "car 3", status=2)
     assert "--object" in street.accept("--object", "car 1", "--prune", status=2)
-    command = shlex.split(invalid_command(run, "turn", run["turn"].findings[1]))
+    page = html.unescape((run.folder / "report.html").read_text())
+    command = shlex.split(re.findall("<pre>(gapsight accept .*'car 2'.*)</pre>", page)[0])
     assert "1 marked invalid" in CliRunner().invoke(app, command[1:]).output
     assert street.entries() == [("car", RIGHT, "invalid")]
     run = street.run(weak=[LEFT, RIGHT], surest=RIGHT)

@@ -9,7 +9,7 @@ from typing import Any
 from gapsight.checks.invariance.results import Control, Finding, InvarianceResult, Smallest, Step
 from gapsight.report import phrases
 from gapsight.report.charts import LineChart, line_chart
-from gapsight.report.commands import replay_command
+from gapsight.report.commands import invalid_command, replay_command
 from gapsight.report.heat import gap_pictures
 from gapsight.report.overlays import with_answer
 from gapsight.report.pictures import Picture, as_model_sees, embed, read_image, tiles, with_region
@@ -50,6 +50,7 @@ class Shown:
     chart: LineChart | None
     score_chart: ScoreChart | None
     command: str | None
+    invalid_command: str | None
     heat: list[Picture | None]
 
 
@@ -153,6 +154,7 @@ def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
     frames = zip(steps, tiles(strip, len(steps)), strict=True) if strip and steps else ()
     smallest, control = (evidence.smallest, evidence.control) if evidence else (None, None)
     drawn = evidence.score_map if evidence else None
+    disputable = finding.verdict == "gap" and result.baseline and not finding.review
 
     def small(of: Smallest | Control | None) -> Picture | None:
         image = read_image(folder, of.image if of else None)
@@ -176,6 +178,7 @@ def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
         chart=_chart(finding, result),
         score_chart=score_chart(drawn, finding.after.score) if drawn and finding.after else None,
         command=replay_command(run, result.name, finding) if _replays(finding) else None,
+        invalid_command=invalid_command(run, result.name, finding) if disputable else None,
         heat=gap_pictures(finding.explanation, run.folder),
     )
 
