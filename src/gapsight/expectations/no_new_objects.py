@@ -24,7 +24,6 @@ from gapsight.expectations.places import (
     clipped,
     contains,
     moved_points,
-    overlaps,
     seen_part,
 )
 from gapsight.models import Model
@@ -70,9 +69,8 @@ class NoNewObjects(OfDetector):
 
     def _new(self, found: Candidates, claim: BoxClaim) -> Tensor:
         boxes = found.boxes.detach()
-        in_window = clipped(boxes, claim.window)
-        unmatched = overlaps(in_window, claim.places) < self.overlap
-        new = claim.counts(found) & unmatched & (area(in_window) > 0)
+        unmatched = claim.overlaps(boxes) < self.overlap
+        new = claim.counts(found) & unmatched & (area(clipped(boxes, claim.window)) > 0)
         if claim.motion is None:
             return new
         # A motion brings things into view that were cropped away, or mirrors them at the edge.

@@ -16,7 +16,8 @@ from gapsight.core.fields import ClassNames, Share
 from gapsight.core.sample import Sample
 from gapsight.data import Data
 from gapsight.expectations.base import Expectation
-from gapsight.expectations.places import clipped, in_photo, moved_boxes
+from gapsight.expectations.outlines import overlaps_after
+from gapsight.expectations.places import clipped, in_photo, moved_boxes, overlaps
 from gapsight.models import Model
 from gapsight.models.detections import LEAST_SCORE, Candidates
 
@@ -48,11 +49,19 @@ class BoxClaim(Claim):
 
     @property
     def places(self) -> Tensor:
-        """Every box that the reference objects may rightly have now."""
+        """Where the reference objects are now, if they filled their boxes or are round."""
         if self.motion is None:
             return clipped(self.reference, self.seen)
         boxes = [moved_boxes(self.reference, self.motion, rounded=r) for r in (False, True)]
         return clipped(torch.cat(boxes), self.window)
+
+    def overlaps(self, boxes: Tensor) -> Tensor:
+        """Each box's greatest overlap with any box that a reference object may rightly have now."""
+        boxes = clipped(boxes, self.window)
+        usual = overlaps(boxes, self.places)
+        if self.motion is None:
+            return usual
+        return usual.maximum(overlaps_after(boxes, self.reference, self.motion, self.seen))
 
     def counts(self, found: Candidates) -> Tensor:
         return of_classes(found, self.accepted)

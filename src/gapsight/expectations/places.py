@@ -47,8 +47,13 @@ def overlaps(boxes: Tensor, others: Tensor) -> Tensor:
     """Each of (D, 4) boxes' greatest intersection over union with any of (M, 4) others."""
     if not len(others):
         return boxes.new_zeros(len(boxes))
-    shared = area(clipped(boxes[:, None], others[None]))
-    return (shared / (area(boxes)[:, None] + area(others)[None] - shared + _TINY)).amax(1)
+    return overlap_of(boxes[:, None], others[None]).amax(1)
+
+
+def overlap_of(boxes: Tensor, others: Tensor) -> Tensor:
+    """The intersection over union of boxes in pairs."""
+    shared = area(clipped(boxes, others))
+    return shared / (area(boxes) + area(others) - shared + _TINY)
 
 
 def centres(boxes: Tensor) -> Tensor:

@@ -84,7 +84,7 @@ class StaysDetected(OfDetector):
     def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
         assert isinstance(claim, BoxClaim)
         found = Candidates.of(output)
-        there = found.reported & (self._overlaps(found, claim) >= self.overlap)
+        there = found.reported & (claim.overlaps(found.boxes) >= self.overlap)
         best = surest(found, there & claim.counts(found))
         if best is not None and found.scores[best] >= self.score:
             boxes = self._stored(model, sample, found, best)
@@ -121,11 +121,8 @@ class StaysDetected(OfDetector):
         words = " or ".join(map(model.labels.describe, entries))
         return tuple(model.labels.find_all(entries)), words
 
-    def _overlaps(self, found: Candidates, claim: BoxClaim) -> Tensor:
-        return overlaps(clipped(found.boxes, claim.window), claim.places)
-
     def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
-        overlap = self._overlaps(found, claim) * claim.counts(found)
+        overlap = claim.overlaps(found.boxes) * claim.counts(found)
         matching = overlap >= self.overlap
         score = (found.scores * (matching & found.reported)).amax()
         if _left_the_view(claim):
