@@ -43,7 +43,7 @@ class NoNewObjects(OfDetector):
     score_name: ClassVar[str] = "score of the surest new object"
 
     def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
-        found = Candidates.of(unchanged.output)
+        found = self._usable(unchanged.output)
         seen = seen_part(model, unchanged.sample).to(unchanged.output)
         accepted = tuple(model.labels.find_all(self.classes)) if self.classes else None
         # What the model half saw already is no new object when it crosses the threshold.

@@ -18,6 +18,7 @@ from gapsight.data import Data
 from gapsight.expectations.base import Expectation
 from gapsight.expectations.outlines import overlaps_after
 from gapsight.expectations.places import clipped, in_photo, moved_boxes, overlaps
+from gapsight.expectations.unusable_boxes import refuse_unusable
 from gapsight.models import Model
 from gapsight.models.detections import LEAST_SCORE, Candidates
 
@@ -96,7 +97,7 @@ class OfDetector(Expectation):
             claim = still if motion is None else self.moved(still, motion[row])
             assert isinstance(claim, BoxClaim)
             if output.isfinite().all():
-                rows.append(torch.stack(self._weigh(Candidates.of(output), claim)))
+                rows.append(torch.stack(self._weigh(self._usable(output), claim)))
             else:
                 rows.append(output.new_full((3,), torch.nan))
         margin, loss, score = torch.stack(rows).unbind(1)
@@ -105,6 +106,12 @@ class OfDetector(Expectation):
     @abstractmethod
     def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
         """One image's margin, loss and score."""
+
+    def _usable(self, output: Tensor) -> Candidates:
+        """One image's boxes. An unusable detection would hide a new object, or read as lost."""
+        found = Candidates.of(output)
+        refuse_unusable(found.boxes[self._detected(found)])
+        return found
 
     def _detected(self, found: Candidates, least: float | None = None) -> Tensor:
         return found.reported & (found.scores >= (self.score if least is None else least))

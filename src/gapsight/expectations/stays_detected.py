@@ -46,7 +46,7 @@ class StaysDetected(OfDetector):
     score_name: ClassVar[str] = "score of the object"
 
     def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
-        found, sample = Candidates.of(unchanged.output), unchanged.sample
+        found, sample = self._usable(unchanged.output), unchanged.sample
         seen = seen_part(model, sample).to(unchanged.output)
         boxes = clipped(found.boxes, seen)
         wanted = model.labels.find_all(self.classes) if self.classes else None
