@@ -116,3 +116,12 @@ def test_a_patch_never_hides_an_annotated_object():
     fields = {"objects": (Annotation("bird", (41, 26, 49, 34)),)}
     patched = image_after("patch", torch.zeros(1, 60, 90), fields=fields, side=0.2, lightness=1)
     assert float(patched.sum()) == pytest.approx(64 / 4, abs=0.1)
+
+
+@pytest.mark.parametrize("degrees", [-45, 45])
+def test_a_patch_spares_an_object_that_was_turned(degrees):
+    fields = {"objects": (Annotation("bird", (41, 26, 49, 34)),)}
+    change = [{"kind": "rotation", "degrees": 45}, "patch"]
+    values = {"rotation.angle": degrees, "patch.side": 0.2, "patch.lightness": 1}
+    patched = image_after(change, torch.zeros(1, 60, 90), fields=fields, **values)
+    assert float(patched.sum()) == pytest.approx(64 / 4, abs=0.1)

@@ -16,6 +16,7 @@ from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
 
 _MOST_HIDDEN = 0.25
+_CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
 
 
 class Patch(Change):
@@ -79,12 +80,14 @@ def _sparing_objects(scene: Scene, x: Tensor, y: Tensor, halves: Tensor) -> Tens
     for row, sample in enumerate(scene.samples):
         if not sample.objects:
             continue
-        corners = halves.new_tensor([one.box for one in sample.objects]).view(-1, 2, 2)
+        boxes = halves.new_tensor([one.box for one in sample.objects])
+        corners, areas = boxes[:, _CORNERS], (boxes[:, 2:] - boxes[:, :2]).prod(1)
         if scene.motion is not None:
             motion = scene.motion[row].detach()
-            corners = (corners @ motion[:2, :2].T + motion[:2, 2]).sort(1).values
-        left, top, right, bottom = corners.flatten(1).unbind(1)
-        half, allowed = halves[row], _MOST_HIDDEN * (right - left) * (bottom - top)
+            corners = corners @ motion[:2, :2].T + motion[:2, 2]
+            areas = areas * (motion[0, 0] * motion[1, 1] - motion[0, 1] * motion[1, 0]).abs()
+        (left, top), (right, bottom) = corners.amin(1).T, corners.amax(1).T
+        half, allowed = halves[row], _MOST_HIDDEN * areas
         hidden = _overlap(left, right, x[row], half) * _overlap(top, bottom, y[row], half)
         spared[row] = torch.where(hidden > allowed, allowed.sqrt() / 2, half).min()
     return torch.stack(spared)
