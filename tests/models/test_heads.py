@@ -89,6 +89,48 @@ def test_class_numbers_are_not_taken_for_one_logit(form):
         model(IMAGES)
 
 
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        (lambda p: p.topk(2), "as after topk"),
+        (lambda p: p.max(1, keepdim=True), "as after topk"),
+        (lambda p: {"scores": p.amax(1), "labels": p.argmax(1)}, "as after topk"),
+        (lambda p: {"label": p.argmax(1), "confidence": p.amax(1)}, "unclear which"),
+    ],
+)
+def test_the_best_scores_alone_are_not_taken_for_all_classes(form, message):
+    with pytest.raises(gs.InputError, match=message):
+        gs.load_model(lambda images: form(images.mean((2, 3)).softmax(1)))(IMAGES)
+
+
+def test_quantised_logits_are_read():
+    def network(images):
+        return {"logits": (images[:, :, 0, 0] * 100 - 50).char(), "embedding": images.mean((2, 3))}
+
+    wanted = network(IMAGES)["logits"].float()
+    assert torch.equal(gs.load_model(network)(IMAGES), wanted)
+    one = gs.load_model(lambda images: network(images)["logits"][:, :1], outputs="logits")
+    assert torch.equal(one(IMAGES).diff(), wanted[:, :1])
+
+
+def many_classes(images):
+    """Unsure of noise, and sure of class 0 for a flat image."""
+    lead = 10 * (images.flatten(1).std(1, keepdim=True) == 0)
+    return torch.nn.functional.pad(lead.float(), (0, 599)).softmax(1)
+
+
+@pytest.mark.parametrize("form", [lambda p: p * 100, lambda p: p.round(decimals=3)])
+def test_percent_and_rounded_probabilities_are_not_taken_for_logits(form):
+    model, flat = gs.load_model(lambda images: form(many_classes(images))), IMAGES * 0
+    assert model(flat).softmax(1)[:, 0] == pytest.approx(many_classes(flat)[:, 0], abs=0.03)
+
+
+def test_probabilities_that_all_round_to_zero_are_no_answer():
+    model = gs.load_model(lambda images: many_classes(images).round(decimals=2))
+    assert model(IMAGES).isnan().all()
+    assert model(IMAGES * 0).isfinite().all()
+
+
 def test_scores_are_preferred_to_the_class_number_beside_them():
     def both(images):
         scores = images.mean((2, 3)).softmax(1)

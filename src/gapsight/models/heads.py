@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from functools import cache
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -10,8 +11,7 @@ from torch import Tensor
 
 from gapsight.core.errors import InputError
 from gapsight.models.labels import Labels
-
-Meaning = Literal["logits", "probabilities"]
+from gapsight.models.meaning import Meaning, is_class_numbers, meaning_of, refuse_answers
 
 _OUTPUT_NAMES = (
     "logits",
@@ -26,11 +26,6 @@ _OUTPUT_NAMES = (
 _LEAST_PROBABILITY = 1e-37
 _LEAST_LOGIT = -1e30
 _MOST_NAMED_VALUES = 1000
-_LARGEST_CLASS_NUMBER = 100_000
-_NUMBERS = (
-    "The model returns one whole number for each image, as after an argmax. Return a score for "
-    "each class; if there are none, a one-hot row will do."
-)
 
 
 def as_tensor(values: Any) -> Tensor:
@@ -115,19 +110,15 @@ class Classes(Head):
     def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:
         if self.meaning is not None:
             return
-        scores = self._rows(network(probe), probe)
-        if self.task == "classification" and scores.shape[1] == 1 and _are_whole(scores):
-            far = torch.cat([self._rows(network(probe * gain), probe) for gain in (0, 100, -100)])
-            every = torch.cat([scores, far])
-            if _are_whole(every) and every.max() > 1 and len(every.unique()) > 1:
-                raise InputError(f"{_NUMBERS} If these are logits, state `outputs: logits`.")
-        independent = scores.shape[1] == 1 or self.task == "multilabel"
-        if independent and _within_unit(scores):
-            # A small logit looks like a probability, until the input is far out of range.
-            gains = 1, 100, -100
-            scores = torch.cat([self._rows(network(probe * gain), probe) for gain in gains])
-        sums_to_one = independent or bool(((scores.sum(1) - 1).abs() < 0.02).all())
-        self.meaning = "probabilities" if sums_to_one and _within_unit(scores) else "logits"
+        output = cache(lambda gain: network(probe * gain))
+
+        def rows(gain: float) -> Tensor:
+            return self._rows(output(gain), probe)
+
+        if self.task == "classification":
+            main = _main_part(_without_answer(output(1)))
+            refuse_answers(output(1), as_tensor(main) if isinstance(main, list) else main, rows)
+        self.meaning = meaning_of(rows, independent=self.task == "multilabel")
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
         return self._logits(self._rows(raw, inputs))
@@ -135,25 +126,22 @@ class Classes(Head):
     def _logits(self, scores: Tensor) -> Tensor:
         if self.meaning == "probabilities":
             both = torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores
-            return both.clamp(min=_LEAST_PROBABILITY).log()
+            # Where rounding left every class at 0, the answer is unknown.
+            return both.clamp(min=_LEAST_PROBABILITY).log().where(both.any(1, True), torch.nan)
         if scores.shape[1] == 1:
             # Half to each class: a constant for either would leave nothing to explain.
             scores = torch.cat([-scores, scores], 1) / 2
         return scores.clamp(min=_LEAST_LOGIT)
 
     def _rows(self, raw: Any, inputs: Tensor) -> Tensor:
-        if isinstance(raw, Mapping):
-            raw = {name: part for name, part in raw.items() if not _holds_integers(part)} or raw
-        scores = unwrap(raw, keep_type=True, alone=len(inputs) == 1)
-        if _holds_integers(scores) and scores.numel() == len(scores):
-            raise InputError(_NUMBERS)
+        scores = unwrap(_without_answer(raw), alone=len(inputs) == 1)
         if sum(side > 1 for side in scores.shape[1:]) > 1:
             raise InputError(
                 f"The model's output has the shape {tuple(scores.shape)}, and a classifier gives "
                 "one row of scores per image. If it is none, state its `task`: detection, "
                 "segmentation or regression."
             )
-        return scores.float().reshape(len(scores), -1)
+        return scores.reshape(len(scores), -1)
 
 
 class MultiLabel(Classes):
@@ -179,14 +167,9 @@ class Values(Head):
         return output.shape[1] if output.shape[1] <= _MOST_NAMED_VALUES else None
 
 
-def _holds_integers(part: Any) -> bool:
-    return "int" in str(getattr(part, "dtype", ""))
-
-
-def _are_whole(scores: Tensor) -> bool:
-    return bool((scores == scores.round().clamp(0, _LARGEST_CLASS_NUMBER)).all())
-
-
-def _within_unit(scores: Tensor) -> bool:
-    finite = scores[scores.isfinite()]
-    return len(finite) > 0 and bool(((finite >= 0) & (finite <= 1)).all())
+def _without_answer(raw: Any) -> Any:
+    """A mapping less its class numbers, if a name tells which of the rest holds the scores."""
+    if not isinstance(raw, Mapping):
+        return raw
+    rest = {name: part for name, part in raw.items() if not is_class_numbers(part)}
+    return rest if any(name in rest for name in _OUTPUT_NAMES) else raw

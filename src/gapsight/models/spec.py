@@ -24,8 +24,9 @@ from gapsight.core.hashing import digest
 from gapsight.core.spec import Spec, base_folder, refuse_field
 from gapsight.models.borrowing import plain_autograd
 from gapsight.models.detections import BoxFormat, BoxUnits, Detections, Layout
-from gapsight.models.heads import Classes, Head, Meaning, MultiLabel, Values
+from gapsight.models.heads import Classes, Head, MultiLabel, Values
 from gapsight.models.label_files import BUILT_IN, read_labels
+from gapsight.models.meaning import Meaning
 from gapsight.models.model import Model
 from gapsight.models.preprocessing import Preprocessing
 from gapsight.models.segments import Segments
