@@ -70,6 +70,14 @@ def test_the_suite_that_it_writes_repeats_it_from_another_place(project, tmp_pat
     assert outcomes(gs.run(moved / "gapsight-out/suite.yaml")) == outcomes(first)
 
 
+def test_a_lone_class_name_is_not_taken_for_a_file(project):
+    (project / "one.py").write_text("def f(images): return (images[:, 0] - 0.5).mean((1, 2)) * 20")
+    arguments = ["scan", "one.py:f", "photos/red", "--classes", "red", "--only", "hue"]
+    told = CliRunner().invoke(app, arguments).output
+    assert "scores of 2 classes, read as logits" in told
+    assert gs.Results.load("gapsight-out").model.labels == ("not red", "red")
+
+
 def test_an_edited_suite_is_kept(project):
     scan(*CLASSES, "--only", "hue")
     scan(*CLASSES, "--only", "hue")

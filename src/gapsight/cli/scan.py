@@ -63,8 +63,8 @@ def scan(
     from gapsight.report.ranking import print_ranking
     from gapsight.workflows.scan.scanning import scan as run_scan
 
-    lists = {"labels": classes, "resize": resize, "crop": crop, "mean": mean, "std": std}
-    of_model = {"source": model, "weights": weights, "task": task}
+    lists = {"resize": resize, "crop": crop, "mean": mean, "std": std}
+    of_model = {"source": model, "weights": weights, "task": task, "labels": _classes(classes)}
     of_model |= {name: _listed(given) for name, given in lists.items()}
     of_data = {"images": images, "labels": labels, "masks": _named(masks or [])}
     of_data |= {"coco": coco, "yolo": yolo, "labelme": labelme}
@@ -86,6 +86,14 @@ def scan(
         )
     print_ranking(results)
     return results.exit_status
+
+
+def _classes(given: str | None) -> Any:
+    """A lone word that names no file is the class of a model with one score."""
+    from gapsight.models.label_files import BUILT_IN
+
+    word = given and given not in BUILT_IN and not set(given) & set(",./\\")
+    return [given] if given and word and not Path(given).exists() else _listed(given)
 
 
 def _listed(given: str | None) -> Any:

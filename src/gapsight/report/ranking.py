@@ -4,7 +4,7 @@ from rich.table import Table
 
 from gapsight.report.console import open_console, plain, say
 from gapsight.report.html import REPORT_FILE
-from gapsight.report.wording import collapsed, counted, duration
+from gapsight.report.wording import collapsed, counted, duration, scores_read
 from gapsight.runner.results import Results
 
 _STYLES = {"failed": "bold red", "inconclusive": "bold yellow"}
@@ -16,8 +16,10 @@ _LEGEND = (
 
 def print_ranking(results: Results) -> None:
     console = open_console()
-    console.print(plain(f"Model: {results.model.name}"))
-    console.print(plain(f"Input: {results.model.preprocessing}"))
+    model = results.model
+    read = f" ({scores_read(len(model.labels), model.outputs)})" if model.outputs else ""
+    console.print(plain(f"Model: {model.name}{read}"))
+    console.print(plain(f"Input: {model.preprocessing}"))
     console.print(plain(f"Data:  {results.data.name} ({counted(results.data.samples, 'sample')})"))
     console.print()
     table = Table.grid(padding=(0, 1))

@@ -9,7 +9,7 @@ from gapsight.checks.results import CheckResult, Status
 from gapsight.report.console import open_console, plain, say
 from gapsight.report.html import REPORT_FILE
 from gapsight.report.sections import section_for
-from gapsight.report.wording import collapsed, counted, duration, headline
+from gapsight.report.wording import collapsed, counted, duration, headline, scores_read
 from gapsight.runner.results import Results
 
 _COLOURS: dict[Status, str] = {
@@ -27,9 +27,11 @@ def print_summary(results: Results) -> None:
     """What was tested, each check's outcome, and where the report is."""
     console = open_console()
     margin = 2 + max(len(check.status) for check in results.checks)
+    model = results.model
     facts = {
-        "Model": [results.model.name],
-        "Input": [results.model.preprocessing],
+        "Model": [model.name],
+        "Input": [model.preprocessing],
+        "Output": [scores_read(len(model.labels), model.outputs)] if model.outputs else [],
         "Data": [f"{results.data.name} ({counted(results.data.samples, 'sample')})"],
         "Note": _capped(results.notes),
     }

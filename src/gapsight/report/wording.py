@@ -68,3 +68,7 @@ def headline(statuses: Sequence[str]) -> str:
     found = Counter(statuses)
     parts = [f"{found[status]} {status}" for status in STATUSES if found[status]]
     return f"{counted(len(statuses), 'check')}: {', '.join(parts)}"
+
+
+def scores_read(classes: int, meaning: str) -> str:
+    return f"scores of {classes:,} classes, read as {meaning}"

@@ -18,6 +18,7 @@ from gapsight.core.version import __version__
 from gapsight.data import resolve_data
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.borrowing import plain_autograd
+from gapsight.models.heads import Classes
 from gapsight.runner.baseline import Baseline, review
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
@@ -81,13 +82,14 @@ def execute(
             return done[check.name]
 
         checks = conduct(run_one) if conduct else _as_listed(suite, run_one)
-        model, data = context.model, context.data
+        model, head, data = context.model, context.model.head, context.data
         results = Results(
             checks=tuple(checks),
             model=ModelFacts(
                 name=model.name,
                 task=model.task,
                 preprocessing=model.preprocessing.describe(),
+                outputs=(head.meaning or "logits") if isinstance(head, Classes) else None,
                 fingerprint=context.model_fingerprint,
                 spec=_loadable(suite.model),
                 labels=model.known_labels.names if model.known_labels else (),

@@ -28,6 +28,8 @@ class ModelFacts(Record):
     name: str
     task: str
     preprocessing: str
+    outputs: str | None = None
+    """How the scores of its classes were read: `logits` or `probabilities`."""
     fingerprint: str | None
     """Of the weights, the preprocessing and the code; None for a black box."""
     spec: dict[str, Any] | None = None
