@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from gapsight.core import user_code
-from gapsight.core.user_code import digest_source
+from gapsight.core.user_code import digest_source, load_attribute
 
 
 @pytest.fixture
@@ -43,3 +43,19 @@ def test_work_done_with_an_outdated_import_does_not_pass_for_that_of_the_edited_
     outdated = digest_source(f"{project / 'sim.py'}:render")
     user_code._AS_FIRST_SEEN.clear()  # As in a new process.
     assert digest_source(f"{project / 'sim.py'}:render") != outdated
+
+
+@pytest.mark.parametrize("helper", ["own_settings.py", "own_package/settings.py"])
+def test_each_folder_gets_its_own_helper_of_a_shared_name(tmp_path, helper):
+    name = helper.removesuffix(".py").replace("/", ".")
+    for folder in "ab":
+        (tmp_path / folder / helper).parent.mkdir(parents=True)
+        (tmp_path / folder / helper).write_text(f"VALUE = [{folder!r}]")
+        for file in ("first.py", "second.py"):
+            (tmp_path / folder / file).write_text(f"from {name} import VALUE")
+    a, b, again = (
+        load_attribute(f"{file}:VALUE", tmp_path)
+        for file in ("a/first.py", "b/first.py", "a/second.py")
+    )
+    assert (a, b) == (["a"], ["b"])
+    assert again is a

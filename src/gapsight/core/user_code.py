@@ -3,8 +3,6 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +12,7 @@ from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.core.files import resolve_path
 from gapsight.core.hashing import digest, digest_path
 from gapsight.core.imports import is_users, with_imports
+from gapsight.core.neighbours import importable
 
 _FILE_MODULE_PREFIX = "gapsight_user_"
 # Python goes on running a module as it was first imported, however its file is edited.
@@ -98,31 +97,22 @@ def _is_users(module: ModuleType) -> bool:
 
 
 def _import_module(name: str, base: Path | None) -> ModuleType:
-    with _importable(base or Path.cwd()):
+    with importable(base or Path.cwd()):
         return importlib.import_module(name)
 
 
 def import_file(file: Path) -> ModuleType:
     # The content is part of the name, so a file edited since its last import is read again.
     name = _FILE_MODULE_PREFIX + digest(str(file), digest_path(file))[:16]
-    if name not in sys.modules:
-        module = ModuleType(name)
-        module.__file__ = str(file)
-        sys.modules[name] = module
-        try:
-            with _importable(file.parent):
+    with importable(file.parent):
+        if name not in sys.modules:
+            module = ModuleType(name)
+            module.__file__ = str(file)
+            sys.modules[name] = module
+            try:
                 # Not through the bytecode cache, which misses edits made within a second.
                 exec(compile(file.read_bytes(), file, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
+            except BaseException:
+                del sys.modules[name]
+                raise
     return sys.modules[name]
-
-
-@contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
