@@ -111,3 +111,21 @@ def test_results_read_back_whole_and_a_newer_format_is_refused(project):
     file.write_text(json.dumps({**json.loads(file.read_text()), "format": 2}))
     with pytest.raises(gs.InputError, match="Upgrade gapsight"):
         gs.Results.load(project / "out")
+
+
+@pytest.mark.parametrize("folder", ["walls/*.png", "linked"])
+def test_a_new_picture_behind_a_glob_or_a_link_is_noticed(project, folder):
+    for name in ("walls", "linked"):
+        (project / name).mkdir()
+    (project / "linked/walls").symlink_to(project / "walls")
+    (project / "walls/up").symlink_to(project / "linked")
+    (project / "suite.yaml").write_text(
+        "model: nets.py:build\ndata: photos\nchecks:\n  - {kind: invariance, name: wall, "
+        f"change: {{kind: texture, folder: '{folder}'}}, evidence: false, "
+        "region: {kind: box, box: [0, 0, 16, 12]}}"
+    )
+    found = []
+    for colour in ((200, 50, 50), (0, 0, 255)):
+        Image.new("RGB", (18, 12), colour).save(project / "walls/wall.PNG")
+        found.append(gs.run(project / "suite.yaml", project / "out")["wall"].status)
+    assert found[0] != found[1] == "failed"

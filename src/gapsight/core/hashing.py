@@ -1,7 +1,10 @@
 """Fingerprints, which decide whether stored work may be reused."""
 
+import glob
 import hashlib
 import json
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,14 +19,35 @@ def digest(*parts: object) -> str:
 
 
 def digest_path(path: Path) -> str:
-    """A hash of a file's content, or of the names and content of a folder's files."""
+    """A hash of a file's content, or of the names and content of a folder's or glob's files."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
-        return digest([(file.relative_to(path).as_posix(), digest_path(file)) for file in files])
+        return _digest_entries(path, [entry.name for entry in path.iterdir()], (path.resolve(),))
     if not path.exists():
-        return "missing"
+        root = next(parent for parent in path.absolute().parents if parent.exists())
+        pattern = path.absolute().relative_to(root).as_posix()
+        if glob.escape(pattern) == pattern:
+            return "missing"
+        # A listing of images ignores the letter case of the suffix.
+        pattern = re.sub(r"(?<=\.)[^\W_]+$", lambda suffix: _in_any_case(suffix[0]), pattern)
+        return _digest_entries(root, glob.glob(pattern, root_dir=root, recursive=True), ())  # noqa: PTH207
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _in_any_case(letters: str) -> str:
+    return "".join(f"[{letter.lower()}{letter.upper()}]" for letter in letters)
+
+
+def _digest_entries(folder: Path, names: list[str], above: tuple[Path, ...]) -> str:
+    entries = []
+    for name in sorted(names):
+        path = folder / name
+        if path.is_file():
+            entries.append((name, digest_path(path)))
+        elif path.is_dir() and (real := path.resolve()) not in above:  # A link may lead back up.
+            inner = [entry.name for entry in path.iterdir()] if os.access(path, os.R_OK) else []
+            entries.append((name, _digest_entries(path, inner, (*above, real))))
+    return digest(entries)
 
 
 def digest_tensors(tensors: Mapping[str, Tensor]) -> str:
