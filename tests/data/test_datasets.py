@@ -82,6 +82,15 @@ def test_image_folders_are_labelled_by_name_and_not_by_position(tmp_path):
     assert [sample.label for sample in samples] == ["10", "2"]
 
 
+def test_joined_image_folders_keep_their_own_names(tmp_path):
+    for name in ("a/cat", "a/dog", "b/bird", "b/cat"):
+        (tmp_path / name).mkdir(parents=True)
+        Image.new("RGB", (9, 6)).save(tmp_path / name / "a.png")
+    joined = ImageFolder(tmp_path / "a") + Subset(ImageFolder(tmp_path / "b"), [1, 0])
+    labels = [sample.label for sample in everything(gs.load_data(joined))]
+    assert labels == ["cat", "dog", "cat", "bird"]
+
+
 def test_one_failing_item_spares_the_rest():
     found = everything(gs.load_data(Computed(lambda k: IMAGES[k] * (1 // k * 0 + 1))))
     assert [isinstance(one, Unreadable) for one in found] == [True] + [False] * 4

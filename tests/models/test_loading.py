@@ -89,3 +89,10 @@ def test_googlenet_from_a_file_rescales_its_input_as_the_pretrained_one_does(tmp
     torch.save(module.state_dict(), tmp_path / "w.pt")
     loaded = gs.load_model("torchvision:googlenet", weights=tmp_path / "w.pt").module
     assert torch.equal(loaded(noise_images(1, 32, 48)), module(noise_images(1, 32, 48)))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_frozen_script_is_measured():
+    network, images = small_cnn(), noise_images()
+    frozen = gs.load_model(torch.jit.freeze(torch.jit.script(network)))
+    torch.testing.assert_close(frozen(images), network(images))

@@ -1,5 +1,6 @@
 """Samples that come from a torch Dataset or DataLoader."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
@@ -45,7 +46,7 @@ class DatasetData(Data):
         self._options, self._collate = options, _own_collate(given)
         self._source: Any = given.dataset if isinstance(given, loading.DataLoader) else given
         self.name, self.mask_names = type(self._source).__name__, tuple(masks)
-        self._folders = _folder_names(self._source)
+        self._folders = distinct(n for part in _parts(self._source) for n in _folder_names(part))
         with at_field("images"):
             if isinstance(self._source, loading.IterableDataset | Iterator):
                 self._source = StoredStream(self._streamed())
@@ -92,7 +93,8 @@ class DatasetData(Data):
         if self._labels is not None:
             label = self._labels[index]
         elif self._folders and isinstance(label, int):
-            label = self._folders[label]
+            names = _folder_names(_part_at(self._source, index))
+            label = names[label] if names else label
         masks = {name: planes[index] for name, planes in self._masks.items()}
         return with_masks(replace(sample, label=label), masks)
 
@@ -177,10 +179,30 @@ def _chosen_indices(given: Any) -> Sequence[int]:
     return indices
 
 
+def _parts(dataset: Any) -> Iterator[Any]:
+    """The datasets that subsets and concatenations are made of."""
+    if isinstance(dataset, loading.Subset):
+        yield from _parts(dataset.dataset)
+    elif isinstance(dataset, loading.ConcatDataset):
+        for part in dataset.datasets:
+            yield from _parts(part)
+    else:
+        yield dataset
+
+
+def _part_at(dataset: Any, index: int) -> Any:
+    if isinstance(dataset, loading.Subset):
+        return _part_at(dataset.dataset, int(dataset.indices[index]))
+    if isinstance(dataset, loading.ConcatDataset):
+        starts = [0, *dataset.cumulative_sizes]
+        index %= starts[-1]
+        number = bisect_right(starts, index) - 1
+        return _part_at(dataset.datasets[number], index - starts[number])
+    return dataset
+
+
 def _folder_names(dataset: Any) -> list[Label]:
     """An ImageFolder numbers its folders in the order 0, 1, 10, 2, which is no model's."""
-    while isinstance(dataset, loading.Subset):
-        dataset = dataset.dataset
     in_folders = any(kind.__name__ == "DatasetFolder" for kind in type(dataset).__mro__)
     if not in_folders or dataset.target_transform is not None:
         return []

@@ -24,7 +24,8 @@ def plain_autograd() -> Iterator[None]:
 def borrowed(network: object) -> Iterator[None]:
     """Put `network` in eval mode if it is a module. Its modes and buffers return afterwards."""
     modules = list(network.modules()) if isinstance(network, nn.Module) else []
-    training = [module for module in modules if module.training]
+    # A frozen TorchScript module has no mode.
+    training = [module for module in modules if getattr(module, "training", False)]
     with plain_autograd():
         buffers = [
             (module, name, buffer, buffer.detach().clone())
