@@ -39,15 +39,16 @@ class Street:
         (folder / "photos").mkdir()
         Image.fromarray(np.full((24, 48, 3), (200, 30, 30), np.uint8)).save(folder / "photos/s.png")
 
-    def run(self, weak, surest, shift=0):
+    def run(self, weak, surest, shift=0, scale=1):
         self.models += 1
         text = DETECTOR.format(
             scores=[0.95 if car == surest else 0.8 for car in (LEFT, RIGHT)],
             weak=[car in weak for car in (LEFT, RIGHT)],
-            boxes=[[edge + shift for edge in car] for car in (LEFT, RIGHT)],
+            boxes=[[(edge + shift) * scale for edge in car] for car in (LEFT, RIGHT)],
         )
         (self.folder / f"net{self.models}.py").write_text(text)
         model = {"source": f"net{self.models}.py:predict", "labels": ["car"], "task": "detection"}
+        model["resize"] = 24 * scale
         return gs.run(write_suite(self.folder, TURN, model=model, baseline="b.json"), self.out)
 
     def accept(self, *options, status=0):
@@ -57,7 +58,11 @@ class Street:
 
     def entries(self):
         blocks = json.loads((self.folder / "b.json").read_bytes())["checks"]
-        return [(e["object"], e["box"], e["review"]) for one in blocks for e in one["findings"]]
+        return [
+            (e["object"], np.multiply(e["box"], [48, 24] * 2).round().tolist(), e["review"])
+            for one in blocks
+            for e in one["findings"]
+        ]
 
 
 @pytest.fixture
@@ -90,6 +95,15 @@ def test_an_accepted_object_stays_so_when_its_rank_changes_and_its_box_moves_a_l
     assert "nothing to change" in street.accept("--prune")
     assert "1 updated" in street.accept("--sample", "s.png", "--note", "Known.")
     assert street.entries() == [("car", [5, 7, 21, 19], "accepted")]
+
+
+def test_an_accepted_object_stays_so_when_its_photo_is_reduced_to_another_size(street):
+    Image.new("RGB", (960, 480), (200, 30, 30)).save(street.folder / "photos/s.png")
+    before = street.run(weak=[LEFT], surest=LEFT)["turn"].findings[0].size
+    street.accept()
+    run = street.run(weak=[LEFT], surest=LEFT, scale=2)
+    assert (before, run["turn"].findings[0].size) == ((48, 96), (96, 192))
+    assert (run.exit_status, reviews(run)) == (0, {"car 1": "accepted", "car 2": None})
 
 
 def test_an_entry_goes_to_the_closest_object_of_its_class_and_to_no_other():

@@ -33,7 +33,7 @@ class Entry(Spec):
     sample: str
     object: str | None = None
     box: Box | None = None
-    """Where a detector's object is in the unchanged image. `object` is then its class."""
+    """A detector's object, in fractions of the unchanged image. `object` is then its class."""
     review: Literal["accepted", "invalid"] = "accepted"
     note: str | None = None
     grade: Grade | None = None

@@ -17,11 +17,16 @@ class Subject(NamedTuple):
     object: str | None
     """With a box, the class alone."""
     box: Box | None
+    """In fractions of the image, which is reduced to another size for another model."""
 
     @classmethod
     def of(cls, finding: Finding) -> Self:
         box = followed_box(finding) if finding.object else None
-        return cls(finding.sample, class_of(finding.object) if box else finding.object, box)
+        if box is None or finding.size is None:
+            return cls(finding.sample, finding.object, None)
+        sides = finding.size[::-1] * 2
+        left, top, right, bottom = (round(a / b, 4) for a, b in zip(box, sides, strict=True))
+        return cls(finding.sample, class_of(finding.object), (left, top, right, bottom))
 
     def likeness(self, other: "Subject") -> float:
         if self == other:

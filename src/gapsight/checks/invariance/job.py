@@ -89,6 +89,7 @@ class InvarianceJob(Job):
             before=entry.before,
             original=album.save("original", sample.stem, sample.image, sample.levels),
             region=None if region is None else album.save("region", sample.stem, region[None]),
+            size=sample.size,
             frame=bench.model.preprocessing.frame(sample.size),
             input_size=bench.model.preprocessing.input_size(sample.size),
             visible=entry.visible,

@@ -157,6 +157,8 @@ class Finding(Displayed):
     original: str | None = None
     region: str | None = None
     """The region as a grey image; None if the whole image could change."""
+    size: tuple[int, int] | None = None
+    """The height and width of the saved images, which may be a reduced copy's."""
     frame: Box | None = None
     """The part of the image that the model sees. Padding makes it reach past the edges."""
     input_size: tuple[int, int] | None = None
