@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from torchvision.ops import box_area, box_iou
 from torchvision.transforms.functional import to_tensor
 
+import gapsight as gs
 from gapsight.expectations.objects import BoxClaim
 from support.small import run_check, verdicts
 from support.tasks import BlobDetector
@@ -124,4 +125,11 @@ def test_an_object_at_the_edge_may_join_its_mirror_image(tmp_path):
     check = {"change": "rotation", "expect": {"kind": "stays_detected", "overlap": 0.7}}
     search = {"kind": "random", "steps": 40}
     result, _ = run_check(sure_detector, images, tmp_path, search=search, **check)
+    assert verdicts(result) == ["no_gap_found"]
+
+
+def test_an_object_that_the_crop_cuts_may_turn_out_larger(tmp_path):
+    images = picture(lambda pen: pen.polygon([(145, 90), (190, 90), (190, 30)], "red"))
+    model, search = gs.load_model(sure_detector, crop=120), {"kind": "random", "steps": 40}
+    result, _ = run_check(model, images, tmp_path, change="shift", search=search)
     assert verdicts(result) == ["no_gap_found"]

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -7,7 +8,9 @@ from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.cli import app
+from gapsight.core.sample import Annotation
 from gapsight.data.png import read_png, write_png
+from gapsight.workflows.export import boxes
 from support import tasks
 from support.project import TINT, TURN, add_photo, lay_out, write_suite
 from support.small import StrongestChannel, flat_images
@@ -219,3 +222,29 @@ def test_class_numbers_are_not_mixed_up_with_names_that_are_digits(tmp_path):
     run = coloured_run(tmp_path, ["1", "2", "3"], [0, 1, 2])
     assert [finding.label for finding in run["turn"].findings] == ["1", "2", "3"]
     assert [target for _, target in gs.GapDataset(run)] == [0, 1, 2]
+
+
+def test_a_box_holds_only_the_part_of_an_outline_that_stays_in_view():
+    post = torch.zeros(32, 48)
+    post[4:30, 10:12] = post[4:6, 10:30] = 1
+    upward = ((1, 0, 0), (0, 1, -8), (0, 0, 1))
+    gap = SimpleNamespace(size=(32, 48), finding=SimpleNamespace(motion=upward))
+    placed = boxes._placed([Annotation("post", (10, 4, 30, 30), post)], (32, 48), gap)
+    assert placed == [("post", (10, 0, 12, 22))]
+
+
+def test_annotations_without_names_keep_the_models_class_numbers():
+    numbers = boxes._class_numbers({"0", "2", "7", "green"}, ["red", "green", "blue"])
+    assert numbers == {"0": 0, "green": 1, "2": 2, "7": 3}
+
+
+def test_a_note_counts_the_images_with_more_boxes_than_a_run_stores(tmp_path):
+    def crowd(images):
+        corners = torch.cartesian_prod(torch.arange(11.0), torch.arange(11.0)) * 3
+        found = {"boxes": torch.cat([corners, corners + 2], 1), "labels": torch.arange(121)}
+        return [found | {"scores": image[0].mean().expand(121)} for image in images]
+
+    check = PLAIN_TURN | {"expect": {"kind": "stays_detected", "classes": [0]}}
+    data = gs.load_data(flat_images(COLOURS[0], 1, 36, 36))
+    run = gs.run(gs.Suite(model=crowd, data=data, checks=[check]), tmp_path / "run")
+    assert "only the surest 100 boxes" in " ".join(gs.export(run, tmp_path / "set").notes)

@@ -23,6 +23,7 @@ from gapsight.expectations.places import (
     centres,
     clipped,
     contains,
+    cropped_sides,
     moved_points,
     seen_part,
 )
@@ -54,6 +55,7 @@ class NoNewObjects(OfDetector):
             reference=clipped(found.boxes[known & of_classes(found, accepted)], seen),
             accepted=accepted,
             seen=seen,
+            cropped=cropped_sides(model, unchanged.sample),
         )
         return [claim]
 

@@ -28,7 +28,7 @@ Overlap = Annotated[Share, Field(gt=0, lt=1)]
 FAR = 100.0
 """A loss beyond the log-odds of any score."""
 
-_MOST_BOXES_STORED = 50
+MOST_BOXES_STORED = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,8 @@ class BoxClaim(Claim):
     """The classes that count; None for all."""
     seen: Tensor
     """The part of the input that shows the photo."""
+    cropped: tuple[bool, ...] = (False,) * 4
+    """Whether the photo goes on past the left, top, right and bottom of that part."""
     motion: Tensor | None = None
 
     @property
@@ -62,7 +64,8 @@ class BoxClaim(Claim):
         usual = overlaps(boxes, self.places)
         if self.motion is None:
             return usual
-        return usual.maximum(overlaps_after(boxes, self.reference, self.motion, self.seen))
+        moved = overlaps_after(boxes, self.reference, self.motion, self.seen, self.cropped)
+        return usual.maximum(moved)
 
     def counts(self, found: Candidates) -> Tensor:
         return of_classes(found, self.accepted)
@@ -119,7 +122,7 @@ class OfDetector(Expectation):
     def _stored(
         self, model: Model, sample: Sample, found: Candidates, followed: int | None
     ) -> tuple[Detection, ...]:
-        rows = surest_first(found, self._detected(found))[:_MOST_BOXES_STORED]
+        rows = surest_first(found, self._detected(found))[:MOST_BOXES_STORED]
         if followed is not None and followed not in rows:
             rows.append(followed)
         return tuple(

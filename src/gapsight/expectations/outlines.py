@@ -4,6 +4,8 @@ The object lay within that box and touched its four sides. So its new box lies w
 and meets each moved side. A filled box gives the widest, and a thin diagonal bar the narrowest.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -16,10 +18,16 @@ _LEAST_HIDDEN = 0.05
 _SIDES = [[0, 1, 2, 1], [2, 3, 0, 3], [0, 3, 0, 1], [2, 1, 2, 3]]
 
 
-def overlaps_after(boxes: Tensor, earlier: Tensor, motion: Tensor, seen: Tensor) -> Tensor:
+def overlaps_after(
+    boxes: Tensor,
+    earlier: Tensor,
+    motion: Tensor,
+    seen: Tensor,
+    cropped: Sequence[bool] = (False,) * 4,
+) -> Tensor:
     """Each of (D, 4) boxes' greatest overlap with what any of (M, 4) earlier boxes may now be."""
     window = clipped(moved_boxes(seen, motion), seen)
-    widest = clipped(moved_boxes(_continued(earlier, seen), motion), window)
+    widest = clipped(moved_boxes(_continued(earlier, seen, cropped), motion), window)
     rows, columns = (area(clipped(boxes[:, None], widest[None])) > 0).nonzero().unbind(1)
     best = boxes.new_zeros(len(boxes))
     if not len(rows):
@@ -39,10 +47,14 @@ def overlaps_after(boxes: Tensor, earlier: Tensor, motion: Tensor, seen: Tensor)
     return best.scatter_reduce(0, rows, torch.maximum(*fitted), "amax")
 
 
-def _continued(boxes: Tensor, seen: Tensor) -> Tensor:
-    """Boxes at the edge, with the mirror image that a motion joins to their objects."""
-    sizes = boxes[:, 2:] - boxes[:, :2]
-    return boxes + torch.cat([-sizes, sizes], 1) * ((boxes - seen).abs() < _AT_EDGE)
+def _continued(boxes: Tensor, seen: Tensor, cropped: Sequence[bool]) -> Tensor:
+    """Boxes at the edge, with what a motion may join to their objects.
+
+    That is a mirror image or, where the model's crop cut the object, a part of any shape.
+    """
+    sizes, at_edge = boxes[:, 2:] - boxes[:, :2], (boxes - seen).abs() < _AT_EDGE
+    cut = (at_edge & at_edge.new_tensor(cropped)).any(1, keepdim=True)
+    return (boxes + torch.cat([-sizes, sizes], 1) * at_edge).where(~cut, seen)
 
 
 def _meeting(boxes: Tensor, sides: Tensor, seen: Tensor, slack: Tensor) -> Tensor:

@@ -86,3 +86,10 @@ def sampled(mask: Tensor, points: Tensor) -> Tensor:
     """A boolean (h, w) mask at (h, w, 2) points."""
     values = F.grid_sample(mask[None, None].float(), 2 * points[None] - 1, align_corners=False)
     return values[0, 0] > 0.5
+
+
+def cropped_sides(model: Model, sample: Sample) -> tuple[bool, ...]:
+    """Whether the model's crop cuts off the photo's left, top, right and bottom."""
+    left, top, right, bottom = model.preprocessing.frame(sample.size)
+    height, width = sample.size
+    return tuple(lost >= 1 for lost in (left, top, width - right, height - bottom))

@@ -22,7 +22,15 @@ from gapsight.expectations.objects import (
     surest,
     surest_first,
 )
-from gapsight.expectations.places import area, clipped, in_photo, moved_boxes, overlaps, seen_part
+from gapsight.expectations.places import (
+    area,
+    clipped,
+    cropped_sides,
+    in_photo,
+    moved_boxes,
+    overlaps,
+    seen_part,
+)
 from gapsight.models import Model
 from gapsight.models.detections import Candidates
 
@@ -73,6 +81,7 @@ class StaysDetected(OfDetector):
                         box=box,
                         accepted=accepted,
                         seen=seen,
+                        cropped=cropped_sides(model, sample),
                     )
                 )
         if not claims:

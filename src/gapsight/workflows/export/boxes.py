@@ -14,7 +14,8 @@ from gapsight.core.sample import Annotation, Box, Sample
 from gapsight.data import Data
 from gapsight.data.png import read_png
 from gapsight.data.reduction import scale_box
-from gapsight.expectations.places import clipped, moved_boxes, moved_points
+from gapsight.expectations.objects import MOST_BOXES_STORED
+from gapsight.expectations.places import clipped, contains, moved_boxes, moved_points
 from gapsight.models.labels import Labels
 from gapsight.workflows.export.choosing import Chosen
 from gapsight.workflows.export.manifest import Gap, LabelledBox
@@ -32,10 +33,11 @@ def with_boxes(
     for sample, rows in _annotated(chosen, data, run) if data and data.object_labels else ():
         for row in rows:
             boxes[row] = _placed(sample.objects, sample.size, chosen[row])
-    annotated = set(boxes)
+    annotated, crowded = set(boxes), 0
     for row, one in enumerate(chosen):
         if row not in annotated:
             found = one.finding.before.answer.boxes if one.finding.before else ()
+            crowded += len(found) >= MOST_BOXES_STORED
             boxes[row] = _placed([Annotation(box.label, box.box) for box in found], one.size, one)
     numbers = _class_numbers({label for own in boxes.values() for label, _ in own}, names)
     gaps = [
@@ -51,8 +53,11 @@ def with_boxes(
         for row, one in enumerate(chosen)
     ]
     bare = len(chosen) - len(annotated)
-    note = f"Model-labelled, with the boxes that it found in the unchanged image: {bare:,}."
-    return gaps, [note] if bare else []
+    notes = {
+        "Model-labelled, with the boxes that it found in the unchanged image": bare,
+        f"With only the surest {MOST_BOXES_STORED} boxes, so annotate them first": crowded,
+    }
+    return gaps, [f"{note}: {count:,}." for note, count in notes.items() if count]
 
 
 def as_coco(gaps: Sequence[Gap]) -> dict[str, Any]:
@@ -134,21 +139,26 @@ def _placed(
     for annotation in objects:
         box = torch.tensor(scale_box(annotation.box, size, one.size), dtype=torch.float32)
         if one.finding.motion:
-            box = _moved(box, annotation, one.finding.motion, one.size[1] / size[1])
+            box = _moved(box, annotation, one.finding.motion, one.size[1] / size[1], frame)
         left, top, right, bottom = (round(edge, 2) for edge in clipped(box, frame).tolist())
         if right > left and bottom > top:
             placed.append((annotation.label, (left, top, right, bottom)))
     return placed
 
 
-def _moved(box: torch.Tensor, annotation: Annotation, motion: Motion, scale: float) -> torch.Tensor:
+def _moved(
+    box: torch.Tensor, annotation: Annotation, motion: Motion, scale: float, frame: torch.Tensor
+) -> torch.Tensor:
     matrix = torch.tensor(motion, dtype=torch.float32)
     loose = moved_boxes(box, matrix)
-    # A turned box is wider than the turned object, whose outline gives the tight one.
-    mask = annotation.mask if matrix[0, 1] or matrix[1, 0] else None
+    # A turned or cut box is wider than what shows of its object, whose outline gives the tight one.
+    whole = torch.equal(clipped(loose, frame), loose)
+    mask = annotation.mask if matrix[0, 1] or matrix[1, 0] or not whole else None
     if mask is None or not len(pixels := (mask >= 0.5).nonzero()):
         return loose
     centres = moved_points((pixels.flip(1) + 0.5) * scale, matrix)
+    if not len(centres := centres[contains(frame, centres)]):
+        return torch.zeros(4)
     reach = matrix[:2, :2].abs().sum(1) * scale / 2
     return clipped(torch.cat([centres.amin(0) - reach, centres.amax(0) + reach]), loose)
 
@@ -156,6 +166,8 @@ def _moved(box: torch.Tensor, annotation: Annotation, motion: Motion, scale: flo
 def _class_numbers(used: set[str], names: Sequence[str]) -> dict[str, int]:
     """The model's number for each name. Names that it lacks come after its last class."""
     labels = Labels(names)
-    numbers = {name: found[0] for name in used if (found := labels.candidates(name))}
+    # Annotations without names, as YOLO's may be, go by the model's numbers.
+    numbers = {name: int(name) for name in used if name.isdecimal() and int(name) < len(names)}
+    numbers |= {name: found[0] for name in used if (found := labels.candidates(name))}
     unknown = sorted(used - numbers.keys())
     return numbers | {name: len(names) + place for place, name in enumerate(unknown)}
