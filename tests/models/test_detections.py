@@ -161,3 +161,11 @@ def test_a_fine_tuned_torchvision_detector_gives_its_own_boxes(tmp_path):
     np.testing.assert_allclose(found[:, 4], wanted["scores"], atol=1e-5)
     pixels = found[:, :4] * [40, 20, 40, 20]
     np.testing.assert_allclose(np.sort(pixels, 0), np.sort(wanted["boxes"], 0), atol=1e-3)
+
+
+@pytest.mark.parametrize("others", [[[0, 0, 1, 1]], [[0, 0, 0, 0]] * 30])
+def test_specks_and_padding_do_not_turn_pixels_into_fractions(others):
+    rows = torch.cat([ROWS[:1], nn.functional.pad(torch.tensor(others).float(), (0, 2))])
+    rows[1:, 4] = 0.1
+    model = gs.load_model(lambda images: rows.expand(len(images), -1, -1), task="detection")
+    assert np.allclose(detected(model(IMAGES)[0]), WANTED[:1])

@@ -22,6 +22,7 @@ LEAST_SCORE = 0.01
 
 _ROWS = 100
 _PADDING = (0, 0, 0, 0, -30, -1, 0)
+_FEW = 0.1
 _MOST_FRACTION = 2
 
 
@@ -160,9 +161,11 @@ class Detections(Head):
             boxes[:, [1, 0, 3, 2]] if stated == "yxyx" else box_convert(boxes, stated, "xyxy")
         )
         units = self.box_units
-        if units is None and len(corners):
-            reach = corners.detach()[:, 2:].amax(1).median()
-            units = "fractions" if reach <= _MOST_FRACTION else "pixels"
+        if units is None:
+            # Padding tells nothing. A few boxes may be specks in the corner, or overshoot wildly.
+            reach = corners.detach()[:, 2:].amax(1)
+            beyond = (reach > _MOST_FRACTION).sum() > _FEW * (reach > 0).sum()
+            units = "pixels" if beyond else "fractions"
         return corners if units == "fractions" else corners / corners.new_tensor(size[::-1] * 2)
 
 
