@@ -94,7 +94,7 @@ def finished_units(out):
 def test_a_run_that_is_killed_again_and_again_resumes(project, undisturbed, tmp_path):
     command = [sys.executable, "-m", "gapsight", "run", project / "suite.yaml", "--out", tmp_path]
     kept = [set()]
-    for moment in (20, 28, 16):
+    for moment in (21, 30, 18):
         (project / f"kill at {moment}").touch()
         assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
         kept.append(finished_units(tmp_path))
