@@ -53,7 +53,7 @@ def test_objects_are_paired_by_place(tmp_path):
         before = outcome("car", 0.9, 0.4).model_copy(
             update={"answer": Answer(text="", boxes=[box])}
         )
-        return {"object": name, "before": before}
+        return {"object": name, "before": before, "size": (8, 64)}
 
     a = tallied(graded("s", **at(0, "car 1")), held("s", **at(50, "car 2")))
     b = tallied(held("s", **at(51, "car 1")), graded("s", **at(1, "car 2")))
