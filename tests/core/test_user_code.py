@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from gapsight.core import user_code
+from gapsight.core.imports import with_imports
 from gapsight.core.user_code import digest_source, load_attribute
 
 
@@ -59,3 +60,14 @@ def test_each_folder_gets_its_own_helper_of_a_shared_name(tmp_path, helper):
     )
     assert (a, b) == (["a"], ["b"])
     assert again is a
+
+
+@pytest.mark.parametrize("place", ["site-packages", "dist-packages"])
+def test_packages_that_are_installed_elsewhere_are_not_read(tmp_path, monkeypatch, place):
+    (tmp_path / place).mkdir()
+    (tmp_path / place / "large.py").touch()
+    (tmp_path / "small.py").touch()
+    (tmp_path / "net.py").write_text("import large, small")
+    monkeypatch.syspath_prepend(tmp_path / place)
+    found = with_imports([tmp_path / "net.py"], tmp_path)
+    assert {file.name for file in found} == {"net.py", "small.py"}

@@ -13,7 +13,11 @@ _INSTALLED = [
 
 
 def is_users(path: Path) -> bool:
-    return not any(path.resolve().is_relative_to(place) for place in _INSTALLED)
+    real = path.resolve()
+    # An environment may draw on several such folders: the system's, the account's, another's.
+    if {"site-packages", "dist-packages"} & set(real.parts):
+        return False
+    return not any(real.is_relative_to(place) for place in _INSTALLED)
 
 
 def with_imports(files: Iterable[Path], home: Path) -> set[Path]:
