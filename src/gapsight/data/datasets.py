@@ -46,7 +46,10 @@ class DatasetData(Data):
         self._options, self._collate = options, _own_collate(given)
         self._source: Any = given.dataset if isinstance(given, loading.DataLoader) else given
         self.name, self.mask_names = type(self._source).__name__, tuple(masks)
-        self._folders = distinct(n for part in _parts(self._source) for n in _folder_names(part))
+        self._named_parts = [
+            (p, names) for p in _parts(self._source) if (names := _folder_names(p))
+        ]
+        self._folders = distinct(name for _, names in self._named_parts for name in names)
         with at_field("images"):
             if isinstance(self._source, loading.IterableDataset | Iterator):
                 self._source = StoredStream(self._streamed())
@@ -93,7 +96,8 @@ class DatasetData(Data):
         if self._labels is not None:
             label = self._labels[index]
         elif self._folders and isinstance(label, int):
-            names = _folder_names(_part_at(self._source, index))
+            own = _part_at(self._source, index)
+            names = next((names for part, names in self._named_parts if part is own), None)
             label = names[label] if names else label
         masks = {name: planes[index] for name, planes in self._masks.items()}
         return with_masks(replace(sample, label=label), masks)
