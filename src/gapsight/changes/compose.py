@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from gapsight.changes.base import Change, Values
-from gapsight.changes.geometry import Movement, resampled
+from gapsight.changes.geometry import Movement
 from gapsight.changes.planes import affine_grid, transformed
 from gapsight.changes.words import listed
 from gapsight.core.errors import at_field
@@ -130,8 +130,8 @@ def _moved(scene: Scene, steps: Sequence[_Step]) -> Scene:
     ]
     if len(motions) < len(steps):
         return _moved_in_turn(scene, steps)
-    done = resampled(scene, reduce(lambda earlier, later: later @ earlier, motions))
-    return replace(scene, images=done.images.clamp(0, 1), motion=done.motion)
+    total = reduce(lambda earlier, later: later @ earlier, motions)
+    return scene.moved(transformed(scene, scene.images, total).clamp(0, 1), scene.region, total)
 
 
 def _moved_in_turn(scene: Scene, steps: Sequence[_Step]) -> Scene:

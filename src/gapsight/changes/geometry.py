@@ -30,7 +30,9 @@ class Movement(Change):
         """The map, in pixels from the centre."""
 
     def render(self, scene: Scene, params: Params) -> Scene:
-        return resampled(scene, self.matrices(scene, params))
+        motion = self.matrices(scene, params)
+        region = scene.region if scene.whole else transformed(scene, scene.region, motion.detach())
+        return scene.moved(transformed(scene, scene.images, motion), region, motion)
 
     def matrices(self, scene: Scene, params: Params) -> Tensor:
         """The (N, 3, 3) maps, in pixels from the top left corner."""
@@ -43,12 +45,6 @@ class Movement(Change):
             for half in (-0.5, 0.5)
         )
         return back @ centred @ there
-
-
-def resampled(scene: Scene, motion: Tensor) -> Scene:
-    """The scene, taken along (N, 3, 3) affine maps."""
-    region = scene.region if scene.whole else transformed(scene, scene.region, motion.detach())
-    return scene.moved(transformed(scene, scene.images, motion), region, motion)
 
 
 class Rotation(Movement):

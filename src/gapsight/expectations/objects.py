@@ -60,11 +60,12 @@ class BoxClaim(Claim):
 
     def overlaps(self, boxes: Tensor) -> Tensor:
         """Each box's greatest overlap with any box that a reference object may rightly have now."""
-        boxes = clipped(boxes, self.window)
+        window = self.window
+        boxes = clipped(boxes, window)
         usual = overlaps(boxes, self.places)
         if self.motion is None:
             return usual
-        moved = overlaps_after(boxes, self.reference, self.motion, self.seen, self.cropped)
+        moved = overlaps_after(boxes, self.reference, self.motion, self.seen, window, self.cropped)
         return usual.maximum(moved)
 
     def counts(self, found: Candidates) -> Tensor:

@@ -23,10 +23,10 @@ def overlaps_after(
     earlier: Tensor,
     motion: Tensor,
     seen: Tensor,
-    cropped: Sequence[bool] = (False,) * 4,
+    window: Tensor,
+    cropped: Sequence[bool],
 ) -> Tensor:
     """Each of (D, 4) boxes' greatest overlap with what any of (M, 4) earlier boxes may now be."""
-    window = clipped(moved_boxes(seen, motion), seen)
     widest = clipped(moved_boxes(_continued(earlier, seen, cropped), motion), window)
     rows, columns = (area(clipped(boxes[:, None], widest[None])) > 0).nonzero().unbind(1)
     best = boxes.new_zeros(len(boxes))
