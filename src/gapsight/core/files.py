@@ -39,3 +39,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as stream:
         stream.write(content)
+
+
+def with_suffix_in_any_case(pattern: str) -> str:
+    """Python's glob has no option to ignore letter case, and cameras write .JPG."""
+    name, dot, suffix = pattern.rpartition(".")
+    if not (dot and suffix.isalnum()):
+        return pattern
+    return f"{name}.{''.join(f'[{c.lower()}{c.upper()}]' for c in suffix)}"

@@ -4,12 +4,13 @@ import glob
 import hashlib
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import torch
 from torch import Tensor
+
+from gapsight.core.files import with_suffix_in_any_case
 
 
 def digest(*parts: object) -> str:
@@ -27,15 +28,10 @@ def digest_path(path: Path) -> str:
         pattern = path.absolute().relative_to(root).as_posix()
         if glob.escape(pattern) == pattern:
             return "missing"
-        # A listing of images ignores the letter case of the suffix.
-        pattern = re.sub(r"(?<=\.)[^\W_]+$", lambda suffix: _in_any_case(suffix[0]), pattern)
+        pattern = with_suffix_in_any_case(pattern)
         return _digest_entries(root, glob.glob(pattern, root_dir=root, recursive=True), ())  # noqa: PTH207
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _in_any_case(letters: str) -> str:
-    return "".join(f"[{letter.lower()}{letter.upper()}]" for letter in letters)
 
 
 def _digest_entries(folder: Path, names: list[str], above: tuple[Path, ...]) -> str:

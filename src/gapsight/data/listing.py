@@ -10,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 
 from gapsight.core.errors import InputError, suggest
+from gapsight.core.files import with_suffix_in_any_case
 from gapsight.data.decode import SUFFIXES
 
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", "@eadir", ".gitkeep"}
@@ -126,11 +127,8 @@ def _expand(pattern: Path) -> tuple[Path, list[Path]]:
         near = [other.name for other in existing.glob("*") if not _is_clutter(other.name)]
         hint = suggest(fixed[0], sorted(near)) if near else f"{existing} is empty."
         raise InputError(f"{existing / fixed[0]} does not exist. {hint}")
-    # Python's glob has no option to ignore letter case, and cameras write .JPG.
-    name, dot, suffix = rest[-1].rpartition(".")
-    if dot and suffix.isalnum():
-        rest = (*rest[:-1], f"{name}.{''.join(f'[{c.lower()}{c.upper()}]' for c in suffix)}")
-    matches = glob.glob(str(PurePath(*rest)), root_dir=existing, recursive=True)  # noqa: PTH207
+    wanted = with_suffix_in_any_case(str(PurePath(*rest)))
+    matches = glob.glob(wanted, root_dir=existing, recursive=True)  # noqa: PTH207
     paths = [existing / m for m in matches if not any(map(_is_clutter, PurePath(m).parts))]
     if not paths:
         raise InputError(f"Nothing matches {pattern}. Check it; '**/' also looks in sub-folders.")
