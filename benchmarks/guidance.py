@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import gapsight as gs
-from gapsight.checks.invariance.guidance import Guide
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.screening import screen
 from gapsight.coverage import KMNC, NBC, NC, SNAC, TKNC, CoverageState, Profile, Recorder
 from gapsight.data import Data
+from gapsight.engine.guidance import Guide
+from gapsight.engine.prediction import Oracle
+from gapsight.engine.screening import screen
 from gapsight.expectations import KeepsLabel
 from gapsight.models import Model
 from gapsight.results import Selection
@@ -42,14 +42,17 @@ def explore(model: Model, data: Data, profile: Profile, search: dict, seed: int)
     if search["kind"] == "guided":
         baseline = CoverageState(profile.layout, [search["criterion"]], profile).update(unchanged)
         plan = plan.model_copy(update={"guide": Guide(profile, baseline)})
-    judge = Judge(model, job.expect, 256)
-    cases = [entry.case for entry in screen(samples, None, judge, None, seed) if not entry.verdict]
+    oracle = Oracle(model, job.expect, 256)
+    cases = [entry.case for entry in screen(samples, None, oracle, None, seed) if not entry.verdict]
     with recorder.listening() as heard:
-        trails, _ = plan.explore(plan.trial(cases, judge), until=None)
+        histories, _ = plan.explore(plan.evaluator(cases, oracle), until=None)
     reached = CoverageState(profile.layout, CRITERIA, profile).update(unchanged)
     for activations in heard:
         reached.update(activations)
-    return [*(100 * value for value in reached.values), sum(trail.worst.broken for trail in trails)]
+    return [
+        *(100 * value for value in reached.values),
+        sum(history.worst.broken for history in histories),
+    ]
 
 
 def searches(model: Model, data: Data, profile: Profile, steps: int, seeds: int) -> None:
@@ -86,7 +89,7 @@ def rankings(model: Model, data: Data, profile: Path) -> None:
             flush=True,
         )
     samples = data.read(range(len(data)))
-    answers = Judge(model, KeepsLabel(), 256).outputs(
+    answers = Oracle(model, KeepsLabel(), 256).outputs(
         [s.image for s in samples], [255] * len(samples)
     )
     wrong = np.array(

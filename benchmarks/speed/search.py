@@ -23,14 +23,14 @@ from torch import Tensor, nn
 from torchvision.transforms.functional import center_crop, normalize, resize, to_tensor
 
 import gapsight as gs
-from gapsight.checks.base import Bench
+from gapsight.checks.base import Workspace
 from gapsight.checks.invariance.job import read_findings
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.parties import parties
-from gapsight.checks.invariance.screening import screen
 from gapsight.core.problem import Problem
 from gapsight.data import Data
 from gapsight.data.png import write_png
+from gapsight.engine.prediction import Oracle
+from gapsight.engine.screening import screen
+from gapsight.engine.searching import search_groups
 from gapsight.models import Model
 from gapsight.runner.execute import prepare
 from speed.timing import compare, print_comparison
@@ -177,14 +177,14 @@ def race(
 
     def search_alone() -> int:
         with TemporaryDirectory() as folder, model.measuring():
-            bench = Bench(
+            work = Workspace(
                 model,
                 samples,
                 Path(folder),
                 context.batch_size,
-                swift_model=lambda: context.executor.swift_model,
+                fused_model=lambda: context.executor.fused_model,
             )
-            check.job(context)(bench)
+            check.job(context)(work)
             return count(read_findings(Path(folder)))
 
     def whole_run() -> int:
@@ -214,17 +214,17 @@ def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
     check = gs.Invariance(name="step", change="pixels", search={"kind": "gradient", "steps": steps})
     context = prepare(gs.Suite(model=model, data=data, checks=[check]), Path())
     job = check.job(context)
-    judge = Judge(model, job.expect, context.batch_size, context.executor.swift_model)
+    oracle = Oracle(model, job.expect, context.batch_size, context.executor.fused_model)
     samples = [model.adapt(sample) for sample in data.read(range(context.batch_size))]
-    cases = [entry.case for entry in screen(samples, None, judge, None, 0) if entry.case]
+    cases = [entry.case for entry in screen(samples, None, oracle, None, 0) if entry.case]
     trials = [
-        job.plans[0].trial([cases[k] for k in party], judge)
-        for party in parties(check.change, cases, model.device)
+        job.plans[0].evaluator([cases[k] for k in group], oracle)
+        for group in search_groups(check.change, cases, model.device)
     ]
     inputs = torch.rand(len(cases), 3, 224, 224)
 
     def bare() -> None:
-        for own in inputs.split([len(trial.cases) for trial in trials]):
+        for own in inputs.split([len(evaluator.cases) for evaluator in trials]):
             for _ in range(steps):
                 batch = own.clone().requires_grad_()
                 torch.autograd.grad(model.module(batch).sum(), batch)
@@ -232,8 +232,8 @@ def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
                 model.module(own)
 
     def search() -> None:
-        for trial in trials:
-            check.search.run(Problem(trial, steps))
+        for evaluator in trials:
+            check.search.run(Problem(evaluator, steps))
 
     contenders = {"bare passes": bare, "gapsight": search}
     print_comparison(f"{steps} search steps on {len(cases)} photos", compare(contenders, rounds))

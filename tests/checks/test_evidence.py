@@ -7,8 +7,8 @@ from torch import nn
 
 import gapsight as gs
 from gapsight.changes.colour import hue_of
-from gapsight.checks.invariance.control import control_region
 from gapsight.core.intervals import Rate
+from gapsight.engine.control import control_region
 from support.small import StrongestChannel, flat_images, run_check, verdicts
 
 RED = flat_images([0.8, 0.2, 0.2], 1, 16, 24)

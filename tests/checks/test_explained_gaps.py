@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 import gapsight as gs
-from gapsight.checks.invariance.explaining import MOST_EXPLAINED
+from gapsight.checks.invariance.heat_maps import MOST_EXPLAINED
 from gapsight.report.phrases import worst_first
 from support.small import run_check
 

@@ -4,8 +4,9 @@ import tracemalloc
 import pytest
 
 from gapsight.checks.invariance.findings import Findings
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Outcome
+from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.answer import Answer
+from gapsight.engine.records import Outcome
 
 
 def finding(number):

@@ -9,7 +9,7 @@ from PIL import Image
 from torchvision.transforms.functional import to_tensor
 
 import gapsight as gs
-from gapsight.checks.invariance import album
+from gapsight.engine import images as writer
 from gapsight.models import Model
 from gapsight.models.preprocessing import Preprocessing
 from support.small import (
@@ -144,9 +144,9 @@ def test_a_minimal_gap_survives_saving():
     [(lambda image: REDDISH[0], "does not confirm"), (torch.zeros_like, "bounds")],
 )
 def test_the_file_is_judged_not_the_tensor(monkeypatch, spoil, reason):
-    write = album.write_png
+    write = writer.write_png
     monkeypatch.setattr(
-        album, "write_png", lambda path, image, levels: write(path, spoil(image), levels)
+        writer, "write_png", lambda path, image, levels: write(path, spoil(image), levels)
     )
     result, _ = run_check(StrongestChannel(), REDDISH[:1], change=ENOUGH)
     assert reason in result.findings[0].reason

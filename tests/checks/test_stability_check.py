@@ -166,9 +166,9 @@ def test_the_users_own_explainers_see_what_the_model_sees(tmp_path):
 
 
 def test_the_job_can_be_sent_to_another_process(monkeypatch):
-    wanted, work = measure(explainer=ALL[:2]).scores, StabilityJob.__call__
+    wanted, call = measure(explainer=ALL[:2]).scores, StabilityJob.__call__
     monkeypatch.setattr(
-        StabilityJob, "__call__", lambda job, bench: work(pickle.loads(pickle.dumps(job)), bench)
+        StabilityJob, "__call__", lambda job, work: call(pickle.loads(pickle.dumps(job)), work)
     )
     assert measure(explainer=ALL[:2]).scores == wanted
 

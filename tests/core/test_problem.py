@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from gapsight.core.history import Query
 from gapsight.core.problem import Problem
 from gapsight.core.space import Range, Space
-from gapsight.core.trail import Try
 from support.landscape import Landscape
 
 LINE = Space.of(x=Range(-1, 1, unchanged=0))
@@ -12,14 +12,14 @@ LINE = Space.of(x=Range(-1, 1, unchanged=0))
 def test_rows_stop_on_their_own():
     problem = Problem(Landscape(LINE, lambda rows, x: x[:, 0]), budget=2, until="broken")
     problem.evaluate(torch.tensor([0, 1, 1]), torch.tensor([[-0.5], [0.3], [0.6]]))
-    assert [trail.stopped for trail in problem.trails] == ["goal", "budget", None]
-    assert problem.trails[1].worst_point.item() == pytest.approx(0.3)
+    assert [history.stopped for history in problem.histories] == ["goal", "budget", None]
+    assert problem.histories[1].worst_point.item() == pytest.approx(0.3)
     with pytest.raises(RuntimeError, match="overspent"):
         problem.evaluate(torch.tensor([1]), torch.zeros(1, 1))
 
 
 def test_a_broken_image_outranks_a_lower_loss():
-    broken, intact = Try(1, 5.0, -0.1, 0, None), Try(2, 1.0, 0.1, 0, None)
+    broken, intact = Query(1, 5.0, -0.1, 0, None), Query(2, 1.0, 0.1, 0, None)
     assert broken.is_worse_than(intact)
     assert not intact.is_worse_than(broken)
 
@@ -37,4 +37,4 @@ def test_the_few_rows_that_go_on_get_their_own_gradient():
     problem = Problem(landscape, budget=9, until="broken")
     points = torch.tensor([[-0.5], [-0.5], [-0.5], [0.5], [-0.5]])
     assert problem.evaluate(torch.arange(5), points, gradient=True).gradient[3].item() == 4
-    assert [trail.queries for trail in problem.trails] == [1] * 5
+    assert [history.queries for history in problem.histories] == [1] * 5

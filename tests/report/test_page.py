@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gapsight.checks.invariance.results import Step
 from gapsight.checks.results import CheckResult
+from gapsight.engine.records import Step
 from support.reports import Page, finding, invariance, outcome, results, tallied
 
 RED, GREEN, BLUE = (200, 0, 0), (0, 200, 0), (0, 0, 200)

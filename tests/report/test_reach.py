@@ -3,7 +3,7 @@
 import pytest
 
 import gapsight as gs
-from gapsight.checks.invariance.results import Reach
+from gapsight.engine.records import Reach
 from gapsight.report.html import write_report
 from gapsight.report.phrases import evidence_lines
 from gapsight.results import Finding

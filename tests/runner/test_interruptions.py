@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gapsight as gs
-from gapsight.checks.invariance import album
+from gapsight.engine import images as writer
 from gapsight.runner.unit import Unit
 
 # The model kills its own process at the pass that a file names, so each moment is exact.
@@ -109,14 +109,14 @@ def test_a_run_that_is_killed_again_and_again_resumes(project, undisturbed, tmp_
     ids=["Ctrl-C", "full disk"],
 )
 def test_only_the_unit_in_progress_is_lost(project, undisturbed, tmp_path, monkeypatch, mishap):
-    write, compute, begun = album.write_png, Unit.compute, []
+    write, compute, begun = writer.write_png, Unit.compute, []
 
     def fail_in_the_second_unit(path, *arguments):
         write(path, *arguments)
         if path.stem == "20" and len(begun) == 2:
             raise mishap
 
-    monkeypatch.setattr(album, "write_png", fail_in_the_second_unit)
+    monkeypatch.setattr(writer, "write_png", fail_in_the_second_unit)
     monkeypatch.setattr(
         Unit,
         "compute",

@@ -23,14 +23,14 @@ def bowl(rows, points):
 def test_it_finds_each_rows_own_pit_within_bounds_and_budget(kind):
     landscape = Landscape(PLANE, bowl)
     problem = landscape.searched(Search.parse({"kind": kind, "steps": 100}))
-    for row, trail in enumerate(problem.trails):
+    for row, history in enumerate(problem.histories):
         points = torch.stack([point for seen, point in landscape.seen if seen == row])
         assert (points >= landscape.bounds.lower[row]).all()
         assert (points <= landscape.bounds.upper[row]).all()
-        assert len(points) - 1 <= trail.queries <= 100
-        assert trail.stopped
-        assert trail.worst.broken
-        assert trail.worst.loss == bowl(torch.tensor([row]), points).min()
+        assert len(points) - 1 <= history.queries <= 100
+        assert history.stopped
+        assert history.worst.broken
+        assert history.worst.loss == bowl(torch.tensor([row]), points).min()
 
 
 def test_until_broken_ends_it_sooner(kind):
@@ -38,21 +38,21 @@ def test_until_broken_ends_it_sooner(kind):
         problem = Landscape(PLANE, bowl).searched(
             Search.parse({"kind": kind, "steps": 100, **options})
         )
-        return sum(trail.queries for trail in problem.trails)
+        return sum(history.queries for history in problem.histories)
 
     assert queries(until="broken") < queries()
 
 
 def test_a_row_does_not_depend_on_its_batch(kind):
     search = Search.parse({"kind": kind, "steps": 40})
-    together = Landscape(PLANE, bowl).searched(search).trails[2]
+    together = Landscape(PLANE, bowl).searched(search).histories[2]
     alone = Landscape(PLANE, lambda rows, x: bowl(rows + 2, x), seeds=[3], batch_size=3)
-    trail = alone.searched(search).trails[0]
-    assert trail.queries == together.queries
-    torch.testing.assert_close(trail.worst_point, together.worst_point)
+    history = alone.searched(search).histories[0]
+    assert history.queries == together.queries
+    torch.testing.assert_close(history.worst_point, together.worst_point)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 3, 5])
 def test_the_smallest_budgets_are_kept(kind, steps):
     problem = Landscape(PLANE, bowl).searched(Search.parse({"kind": kind, "steps": steps}))
-    assert all(1 <= trail.queries <= steps for trail in problem.trails)
+    assert all(1 <= history.queries <= steps for history in problem.histories)

@@ -10,7 +10,7 @@ import gapsight as gs
 from gapsight.core.space import Range, Space
 from gapsight.data.png import read_png
 from gapsight.search import CW, FGSM, JSMA, Search
-from gapsight.search.base import Terrain
+from gapsight.search.base import SearchSetup
 from gapsight.search.contest import SAFETY
 from support.landscape import Landscape
 from support.small import StrongestChannel, flat_images, noise_images, run_check, verdicts
@@ -226,18 +226,18 @@ def test_jsma_takes_several_pairs_a_step_on_a_large_image():
 
 def test_fgsm_takes_one_step_to_the_bounds_of_any_change():
     space = Space.of(x=Range(-1, 2, unchanged=0), y=Range(-3, 1, unchanged=0), on=Range.presence())
-    terrain = Terrain(space, "decal", "classification", None)
-    problem = Landscape(space, lambda rows, x: x[:, 1] - x[:, 0]).searched(FGSM().fit(terrain))
-    assert problem.trails[0].worst_point.tolist() == [2, -3, 1]
+    setup = SearchSetup(space, "decal", "classification", None)
+    problem = Landscape(space, lambda rows, x: x[:, 1] - x[:, 0]).searched(FGSM().fit(setup))
+    assert problem.histories[0].worst_point.tolist() == [2, -3, 1]
     with pytest.raises(gs.InputError, match="Give 2"):
-        FGSM(steps=1).fit(terrain)
+        FGSM(steps=1).fit(setup)
 
 
 def test_what_does_not_fit_is_refused_before_any_work(minimal):
     with pytest.raises(gs.InputError, match="needs the change 'pixels', not 'hue'"):
         run_check(StrongestChannel(), REDDISH, change="hue", search=minimal)
     with pytest.raises(gs.InputError, match="for classifiers"):
-        Search.parse(minimal).fit(Terrain(Space.of(), "pixels", "detection", None))
+        Search.parse(minimal).fit(SearchSetup(Space.of(), "pixels", "detection", None))
     with pytest.raises(ValueError, match="not both"):
         Search.parse({"kind": minimal, "aim": "random", "target": 1})
     with pytest.raises(ValueError, match="smallest change"):

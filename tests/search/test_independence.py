@@ -20,7 +20,7 @@ def landscape_of(spaces, loss, seeds):
 def test_random_draws_stop_alike_beside_an_image_of_another_size():
     def last_trail(*spaces):
         landscape = landscape_of(spaces, lambda rows, x: x[:, 0], [7] * len(spaces))
-        return landscape.searched(Random(until="broken")).trails[-1]
+        return landscape.searched(Random(until="broken")).histories[-1]
 
     for own, other in ((SMALL, LARGE), (LARGE, SMALL)):
         alone, beside = last_trail(own), last_trail(other, own)
@@ -32,4 +32,4 @@ def test_a_goal_that_a_restart_reaches_is_not_put_down_to_dead_gradients():
         return points.sum(1) * 0 + (-1 if len(landscape.seen) == 3 else 1)
 
     landscape = Landscape(SMALL, third_start_breaks, seeds=[1])
-    assert landscape.searched(Gradient(until="broken")).trails[0].stopped == "goal"
+    assert landscape.searched(Gradient(until="broken")).histories[0].stopped == "goal"

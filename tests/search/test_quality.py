@@ -15,9 +15,9 @@ def test_gradient_escapes_the_dip_that_traps_bim():
         )
 
     line = Space.of(x=Range(-1, 1, unchanged=0))
-    assert not Landscape(line, two_dips).searched(BIM(steps=40)).trails[0].worst.broken
-    for trail in Landscape(line, two_dips).searched(Gradient(steps=40)).trails:
-        assert trail.worst.loss == pytest.approx(-0.5, abs=0.02)
+    assert not Landscape(line, two_dips).searched(BIM(steps=40)).histories[0].worst.broken
+    for history in Landscape(line, two_dips).searched(Gradient(steps=40)).histories:
+        assert history.worst.loss == pytest.approx(-0.5, abs=0.02)
 
 
 def test_the_decaying_step_settles_closer_than_a_fixed_one():
@@ -26,16 +26,16 @@ def test_the_decaying_step_settles_closer_than_a_fixed_one():
 
     def lowest(search):
         landscape = Landscape(space, lambda rows, x: (x - pit).square().sum(1))
-        return landscape.searched(search).trails[0].worst.loss
+        return landscape.searched(search).histories[0].worst.loss
 
     assert lowest(Gradient(steps=20)) < lowest(BIM(steps=20)) / 10
 
 
 def test_a_plateau_ends_the_search_before_its_budget():
     space = Space.of(x=Range(-1, 1, unchanged=0, shape=(100,)))
-    trail = Landscape(space, lambda rows, x: x.sum(1)).searched(Gradient(steps=1000)).trails[0]
-    assert (trail.stopped, trail.worst.loss) == ("plateau", -100)
-    assert trail.queries < 100
+    history = Landscape(space, lambda rows, x: x.sum(1)).searched(Gradient(steps=1000)).histories[0]
+    assert (history.stopped, history.worst.loss) == ("plateau", -100)
+    assert history.queries < 100
 
 
 def test_a_grid_takes_in_the_bounds_and_every_choice():
@@ -52,7 +52,7 @@ def test_cma_beats_random_draws_in_a_dozen_dimensions():
 
     def lowest(search):
         landscape = Landscape(space, lambda rows, x: (x[:, :12] - pit).square().sum(1) * x[:, 12])
-        return [trail.worst.loss for trail in landscape.searched(search).trails]
+        return [history.worst.loss for history in landscape.searched(search).histories]
 
     assert max(lowest(CMA(steps=400))) < min(lowest(Random(steps=400))) / 3
 
@@ -68,9 +68,9 @@ def test_squares_find_a_coarse_pattern_that_random_draws_miss():
         landscape = Landscape(
             space, lambda rows, x: 1.5 - x[:, :-1] @ signs.flatten() / 648 - x[:, -1]
         )
-        trails = landscape.searched(search).trails
+        histories = landscape.searched(search).histories
         assert all(point.abs().max() <= 1 for _, point in landscape.seen)
-        return [trail.worst.broken for trail in trails]
+        return [history.worst.broken for history in histories]
 
     assert searched(Square(steps=200)) == [True] * 3
     assert searched(Random(steps=200)) == [False] * 3
@@ -82,7 +82,7 @@ def test_wide_points_take_the_same_steps_as_narrow_ones(monkeypatch):
 
     def worst():
         landscape = Landscape(space, lambda rows, x: (x - pits[rows]).square().sum(1))
-        return [trail.worst_point for trail in landscape.searched(Gradient(steps=6)).trails]
+        return [history.worst_point for history in landscape.searched(Gradient(steps=6)).histories]
 
     together = worst()
     monkeypatch.setattr("gapsight.core.problem.WIDE", 10)

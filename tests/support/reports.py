@@ -7,20 +7,11 @@ from html.parser import HTMLParser
 from PIL import Image
 
 from gapsight.checks.invariance.findings import Findings
-from gapsight.checks.invariance.results import (
-    Control,
-    Evidence,
-    Finding,
-    InvarianceResult,
-    Outcome,
-    Scatter,
-    ScoreMap,
-    Smallest,
-    Step,
-)
-from gapsight.checks.invariance.tally import PassRule
+from gapsight.checks.invariance.pass_rule import PassRule
+from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.answer import Answer, ClassScore
 from gapsight.core.intervals import Rate
+from gapsight.engine.records import Control, Evidence, Outcome, Scatter, ScoreMap, Smallest, Step
 from gapsight.report.html import write_report
 from gapsight.runner.results import DataFacts, ModelFacts, Results
 

@@ -8,8 +8,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from gapsight.changes import Change
-from gapsight.checks.invariance.hunt import Plan
 from gapsight.cli import app
+from gapsight.engine.searching import Plan
 from gapsight.workflows.preview.page import preview
 from support.project import MODEL, TINT, TURN, add_photo, lay_out, write_suite
 

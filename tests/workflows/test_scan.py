@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.checks.invariance.findings import Findings
-from gapsight.checks.invariance.results import Outcome
-from gapsight.checks.invariance.tally import PassRule
+from gapsight.checks.invariance.pass_rule import PassRule
 from gapsight.cli import app
 from gapsight.core.answer import Answer, ClassScore
 from gapsight.data.png import write_png
+from gapsight.engine.records import Outcome
 from gapsight.models.imagenet import imagenet_labels
 from gapsight.models.model import Model
 from gapsight.runner.execute import prepare
@@ -114,8 +114,8 @@ def test_the_first_round_does_not_chase_images_on_the_edge(tmp_path):
     images[..., 9:] = 0.8
     check = gs.Invariance(name="shift", change="shift")
     context = prepare(gs.Suite(model=model, data=gs.load_data(images), checks=[check]), tmp_path)
-    (glance,), _ = first_round(candidates_for(context, ["shift"])[0], context, 100)
-    assert (glance.borderline, glance.broken, glance.promise) == (4, 0, 0)
+    (pilot,), _ = first_round(candidates_for(context, ["shift"])[0], context, 100)
+    assert (pilot.borderline, pilot.broken, pilot.promise) == (4, 0, 0)
 
 
 def test_masks_tell_the_object_from_its_background():

@@ -19,7 +19,7 @@ _LONGEST_FOLDER_NAME = 60
 
 
 @dataclass(frozen=True)
-class Bench:
+class Workspace:
     """Where a job does one unit of work."""
 
     model: Model
@@ -29,7 +29,7 @@ class Bench:
     same path in the run's folder."""
     batch_size: int
     on_progress: Callable[[float], None] = lambda share: None
-    swift_model: Callable[[], Model] | None = None
+    fused_model: Callable[[], Model] | None = None
     """Gives a faster copy of the model, for a search. Its layers differ, so read no activations."""
 
 
@@ -45,7 +45,7 @@ class Job(ABC):
         """A hash of all it depends on besides model and samples; None forbids reuse."""
 
     @abstractmethod
-    def __call__(self, bench: Bench) -> None:
+    def __call__(self, work: Workspace) -> None:
         """Write the results for `bench.samples` into `bench.folder`."""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gapsight.checks.base import Bench, Context, Job
+from gapsight.checks.base import Context, Job, Workspace
 from gapsight.core.errors import InputError
 from gapsight.core.hashing import digest
 from gapsight.coverage import Activations, CoverageState, Criterion, Profile, Recorder
@@ -25,24 +25,24 @@ class _LayerJob(Job):
     def fingerprint(self) -> str:
         return digest(type(self).__name__, self.layout.model_dump(include={"layers", "weights"}))
 
-    def _batches(self, bench: Bench) -> Iterator[Activations]:
-        recorder, count = Recorder(bench.model, self.layout), len(bench.samples)
-        for first in range(0, count, bench.batch_size):
-            yield recorder.read(bench.samples[first : first + bench.batch_size])
-            bench.on_progress(min(1, (first + bench.batch_size) / count))
+    def _batches(self, work: Workspace) -> Iterator[Activations]:
+        recorder, count = Recorder(work.model, self.layout), len(work.samples)
+        for first in range(0, count, work.batch_size):
+            yield recorder.read(work.samples[first : first + work.batch_size])
+            work.on_progress(min(1, (first + work.batch_size) / count))
 
 
 class ProfileJob(_LayerJob):
     batches_per_block = 8
 
-    def __call__(self, bench: Bench) -> None:
+    def __call__(self, work: Workspace) -> None:
         profile = Profile(self.layout)
-        for activations in self._batches(bench):
+        for activations in self._batches(work):
             if not activations.finite.all():
-                (bench.folder / _UNUSABLE).touch()
+                (work.folder / _UNUSABLE).touch()
                 return
             profile.update(activations)
-        profile.save(bench.folder / _FILE)
+        profile.save(work.folder / _FILE)
 
     def read(self, unit: Path) -> Profile | None:
         """None if an activation was no number."""
@@ -54,11 +54,11 @@ class RecordJob(_LayerJob):
 
     batches_per_block = 4
 
-    def __call__(self, bench: Bench) -> None:
-        whole = Activations.join(list(self._batches(bench)))
+    def __call__(self, work: Workspace) -> None:
+        whole = Activations.join(list(self._batches(work)))
         arrays = {"values": whole.values, "least": whole.least, "greatest": whole.greatest}
-        samples = [sample.id for sample in bench.samples]
-        write_arrays(bench.folder / _FILE, _ACTIVATIONS, arrays, samples=samples)
+        samples = [sample.id for sample in work.samples]
+        write_arrays(work.folder / _FILE, _ACTIVATIONS, arrays, samples=samples)
 
     def read(self, unit: Path) -> tuple[list[str], Activations]:
         """The samples' ids, and their activations."""

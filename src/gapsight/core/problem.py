@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from gapsight.core.claim import Assessment, Claim
+from gapsight.core.history import History, Query, Stop
 from gapsight.core.space import Bounds, Space
 from gapsight.core.streams import stream
-from gapsight.core.trail import Stop, Trail, Try
 
 Until = Literal["broken"] | float | None
 
@@ -27,7 +27,7 @@ _FEW = 0.4
 Place = tuple[slice | Tensor, slice]
 
 
-class Trial(Protocol):
+class Evaluator(Protocol):
     """Turns points into assessed outputs. Each row is one sample, or one object in it."""
 
     claims: Sequence[Claim]
@@ -61,53 +61,53 @@ class Problem:
 
     def __init__(
         self,
-        trial: Trial,
+        evaluator: Evaluator,
         budget: int,
         until: Until = None,
         on_progress: Callable[[float], None] | None = None,
     ) -> None:
-        self.spaces, self.bounds, self.claims = trial.spaces, trial.bounds, trial.claims
+        self.spaces, self.bounds, self.claims = evaluator.spaces, evaluator.bounds, evaluator.claims
         self.budget, self.until = budget, until
-        self.trails = [Trail() for _ in trial.claims]
+        self.histories = [History() for _ in evaluator.claims]
         self.keeps_worst = True
         """A search that prefers some other point turns this off, and calls `keep`."""
-        self._trial, self._on_progress = trial, on_progress
-        self._latest: list[Try | None] = [None] * len(self.trails)
+        self._evaluator, self._on_progress = evaluator, on_progress
+        self._latest: list[Query | None] = [None] * len(self.histories)
 
     def __len__(self) -> int:
-        return len(self.trails)
+        return len(self.histories)
 
     @cached_property
     def streams(self) -> list[torch.Generator]:
         """Each row's own random stream."""
-        return [stream(seed, "search") for seed in self._trial.seeds]
+        return [stream(seed, "search") for seed in self._evaluator.seeds]
 
     def active(self, rows: Tensor | None = None) -> Tensor:
         """The rows, of those given or of all, that have not stopped."""
         among = range(len(self)) if rows is None else rows.tolist()
-        return torch.tensor([r for r in among if not self.trails[r].stopped], dtype=torch.long)
+        return torch.tensor([r for r in among if not self.histories[r].stopped], dtype=torch.long)
 
     def remaining(self, row: int) -> int:
-        trail = self.trails[row]
-        return 0 if trail.stopped else self.budget - trail.queries
+        history = self.histories[row]
+        return 0 if history.stopped else self.budget - history.queries
 
     def stop(self, rows: Tensor, reason: Stop) -> None:
         """End the search for those of `rows` that are still active."""
         for row in self.active(rows).tolist():
-            self.trails[row].stopped = reason
+            self.histories[row].stopped = reason
 
     def resume(self, reason: Stop, budget: int) -> None:
         """Reopen the rows that stopped for `reason`, for another search to take over."""
         self.budget = budget
-        for trail in self.trails:
-            if trail.stopped == reason and trail.queries < budget:
-                trail.stopped = None
+        for history in self.histories:
+            if history.stopped == reason and history.queries < budget:
+                history.stopped = None
 
     def keep(self, rows: Tensor, points: Tensor) -> None:
         """Make the points just evaluated for these distinct rows their results."""
         for row, point in zip(rows.tolist(), points, strict=True):
             if (tried := self._latest[row]) is not None:
-                self.trails[row].keep(tried, point.detach())
+                self.histories[row].keep(tried, point.detach())
 
     def draw(self, rows: Tensor) -> Tensor:
         """A uniform point for each of `rows`, from that row's own stream."""
@@ -160,11 +160,11 @@ class Problem:
         counted: bool,
     ) -> Evaluation:
         parts, slopes = [], []
-        for positions in torch.arange(len(rows)).split(self._trial.batch_size):
+        for positions in torch.arange(len(rows)).split(self._evaluator.batch_size):
             place = slice(int(positions[0]), int(positions[-1]) + 1)
             batch = points[place].detach().requires_grad_(gradient)
             with torch.set_grad_enabled(gradient):
-                assessed = self._trial(rows[place], batch)
+                assessed = self._evaluator(rows[place], batch)
                 aim = objective(positions, assessed) if objective else assessed.loss
             parts.append(assessed.detach())
             if counted:
@@ -172,13 +172,16 @@ class Problem:
             if gradient:
                 going = torch.isin(rows[place], self.active(rows[place]))
                 few = 0 < going.float().mean() < _FEW and objective is None
-                if few and self._trial.repeatable:
+                if few and self._evaluator.repeatable:
                     del assessed, aim
                     slopes.append(self._slope_of_some(rows[place], batch, going))
                 else:
                     slopes.append(_slope(aim, batch, needed=bool(going.any())))
         if self._on_progress:
-            spent = (1 if trail.stopped else trail.queries / self.budget for trail in self.trails)
+            spent = (
+                1 if history.stopped else history.queries / self.budget
+                for history in self.histories
+            )
             self._on_progress(sum(spent) / len(self))
         whole = Assessment.join(parts)
         usable = whole.loss.isfinite() & whole.margin.isfinite()
@@ -195,7 +198,7 @@ class Problem:
         """A second pass for the few rows that go on costs less than a backward pass for all."""
         some, slope = points.detach()[going].requires_grad_(), torch.zeros_like(points)
         with torch.enable_grad():
-            slope[going] = _slope(self._trial(rows[going], some).loss, some, needed=True)
+            slope[going] = _slope(self._evaluator(rows[going], some).loss, some, needed=True)
         return slope
 
     def _record(self, rows: list[int], points: Tensor, assessed: Assessment) -> None:
@@ -203,19 +206,19 @@ class Problem:
         # In one piece, since each transfer from a GPU waits for it.
         table = torch.stack([column for column in columns if column is not None], 1).tolist()
         for position, (row, values) in enumerate(zip(rows, table, strict=True)):
-            trail = self.trails[row]
-            if trail.queries >= self.budget:
+            history = self.histories[row]
+            if history.queries >= self.budget:
                 raise RuntimeError("The search overspent. Ask problem.remaining(row) first.")
-            tried = self._latest[row] = trail.note(*values)
+            tried = self._latest[row] = history.note(*values)
             if tried is not None:
-                if self.keeps_worst and tried.is_worse_than(trail.worst):
-                    trail.keep(tried, points[position])
+                if self.keeps_worst and tried.is_worse_than(history.worst):
+                    history.keep(tried, points[position])
                 if self._reaches_goal(tried):
-                    trail.stopped = "goal"
-            if trail.queries == self.budget and not trail.stopped:
-                trail.stopped = "budget"
+                    history.stopped = "goal"
+            if history.queries == self.budget and not history.stopped:
+                history.stopped = "budget"
 
-    def _reaches_goal(self, tried: Try) -> bool:
+    def _reaches_goal(self, tried: Query) -> bool:
         if self.until is None:
             return False
         if self.until == "broken":

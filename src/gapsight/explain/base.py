@@ -15,7 +15,7 @@ from gapsight.core.streams import stream
 from gapsight.explain.arrays import Form, Layout, gather, spans, whole_number
 from gapsight.explain.network import Network, no_gradients
 from gapsight.explain.targets import as_weights, fitted
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 
 Reducer = Literal["max", "min", "mean", "sum"] | None
 

@@ -17,7 +17,7 @@ from gapsight.explain.arrays import Form, Layout, gather, spans, whole_number
 from gapsight.explain.base import Explainer
 from gapsight.explain.network import Network
 from gapsight.explain.targets import as_weights
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 
 BLANK = "the map is empty, constant or not finite"
 NOT_FINITE = "the score is not finite"

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from gapsight.core.errors import InputError
 from gapsight.explain.arrays import Form
 from gapsight.models import Model
-from gapsight.models.borrowing import borrowed, plain_autograd
 from gapsight.models.heads import unwrap
 from gapsight.models.keras_files import is_keras
+from gapsight.models.modes import eval_mode, plain_autograd
 from gapsight.models.moving import copy_of, tensors_of
 
 
@@ -51,7 +51,7 @@ class Network:
         if self._held:
             yield
             return
-        with self.model.measuring() if isinstance(self.model, Model) else borrowed(self.module):
+        with self.model.measuring() if isinstance(self.model, Model) else eval_mode(self.module):
             self._held = True
             try:
                 yield

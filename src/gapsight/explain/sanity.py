@@ -13,7 +13,7 @@ from gapsight.explain.distances import is_blank, rank
 from gapsight.explain.foreign import Captum, as_explainer, is_captum
 from gapsight.explain.metric import BLANK, Metric, Scores, scored
 from gapsight.explain.network import module_of, with_module
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 from gapsight.models.moving import copy_of
 
 

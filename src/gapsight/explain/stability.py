@@ -19,7 +19,7 @@ from gapsight.explain.foreign import as_explainer, checked_maps
 from gapsight.explain.metric import BLANK, Metric, Scores, scored
 from gapsight.explain.survey import Block, Neighbour, Survey
 from gapsight.explain.targets import outputs_of, own_answers
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 
 NO_NEIGHBOUR = "no neighbour kept the prediction"
 

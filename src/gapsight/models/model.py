@@ -14,14 +14,14 @@ from gapsight.core.fingerprint import Fingerprinted
 from gapsight.core.hashing import digest, digest_tensors
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
-from gapsight.models.borrowing import borrowed
 from gapsight.models.box_lists import names_boxes
 from gapsight.models.detections import Detections
 from gapsight.models.heads import Classes, Head
 from gapsight.models.labels import Labels
+from gapsight.models.modes import eval_mode
 from gapsight.models.moving import copy_on, tensors_of
 from gapsight.models.preprocessing import Preprocessing
-from gapsight.models.trials import passes_gradients, settle_channels
+from gapsight.models.probing import passes_gradients, settle_channels
 
 Ability = Literal["gradients", "activations"]
 
@@ -63,7 +63,7 @@ class Model:
         """Whether its publisher declares what it gives, which spares the trial passes."""
         self.known_labels = labels
         self._calibrated = self._counted = False
-        self._borrowers = 0
+        self._measuring_depth = 0
 
     @property
     def task(self) -> str:
@@ -95,21 +95,21 @@ class Model:
     def with_network(self, network: Callable[[Tensor], Any]) -> Self:
         """This model around a network that takes and gives the same."""
         twin = copy.copy(self)
-        twin.network, twin._borrowers = network, 0
+        twin.network, twin._measuring_depth = network, 0
         return twin
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
         """Hold the network in eval mode across many calls, and restore it afterwards."""
-        self._borrowers += 1
+        self._measuring_depth += 1
         try:
-            if self._borrowers > 1:
+            if self._measuring_depth > 1:
                 yield
             else:
-                with borrowed(self.network):
+                with eval_mode(self.network):
                     yield
         finally:
-            self._borrowers -= 1
+            self._measuring_depth -= 1
 
     def __call__(self, images: Tensor) -> Tensor:
         with self.measuring():

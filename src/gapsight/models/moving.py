@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.overrides import TorchFunctionMode
 
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 
 
 def tensors_of(module: nn.Module | None) -> Iterator[Tensor]:

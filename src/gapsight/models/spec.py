@@ -22,12 +22,12 @@ from gapsight.core.fields import Share, SuitePath, resolve_path
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.hashing import digest
 from gapsight.core.spec import Spec, base_folder, refuse_field
-from gapsight.models.borrowing import plain_autograd
 from gapsight.models.detections import BoxFormat, BoxUnits, Detections, Layout
 from gapsight.models.heads import Classes, Head, MultiLabel, Values
 from gapsight.models.label_files import BUILT_IN, read_labels
 from gapsight.models.meaning import Meaning
 from gapsight.models.model import Model
+from gapsight.models.modes import plain_autograd
 from gapsight.models.preprocessing import Preprocessing
 from gapsight.models.segments import Segments
 from gapsight.models.sources import load_source, parse_source, source_name

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from gapsight.checks.invariance.findings import Brief, Findings
-from gapsight.checks.invariance.grading import reaches
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Reach
+from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.engine import Reach, reaches
 from gapsight.report.wording import counted, interval, spoken
 
 MEANINGS = {

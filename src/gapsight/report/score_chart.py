@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from gapsight.checks.invariance.results import ScoreMap
+from gapsight.engine import ScoreMap
 from gapsight.report.charts import LineChart, line_chart
 from gapsight.report.wording import spoken
 

@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 
 from gapsight.checks.invariance.check import Invariance
-from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade
 from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed
 from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
@@ -20,6 +19,7 @@ from gapsight.core.sample import Box
 from gapsight.core.spec import Kind, Spec
 from gapsight.core.text import read_text
 from gapsight.core.version import FORMAT
+from gapsight.engine import WEAKEST_FIRST, Grade
 from gapsight.runner.same_object import Subject, pair_up
 
 # A gap without a grade has only its margin to go by, which moves a little with every retraining.

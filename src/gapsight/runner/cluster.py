@@ -18,7 +18,7 @@ from gapsight.core.sample import Sample
 from gapsight.core.user_code import import_file, imported_files
 from gapsight.core.version import __version__
 from gapsight.models import Model, ModelSpec, load_model
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
 from gapsight.runner.suite import Suite

@@ -17,8 +17,8 @@ from gapsight.core.errors import InputError, at_field, suggest
 from gapsight.core.version import __version__
 from gapsight.data import resolve_data
 from gapsight.models import Model, ModelSpec, load_model
-from gapsight.models.borrowing import plain_autograd
 from gapsight.models.heads import Classes
+from gapsight.models.modes import plain_autograd
 from gapsight.runner.baseline import Baseline, review
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from gapsight.checks.base import Bench, Job
+from gapsight.checks.base import Job, Workspace
 from gapsight.core.sample import Sample, Unreadable
 from gapsight.core.version import FORMAT
 from gapsight.data import Data
@@ -30,7 +30,7 @@ class Unit:
     def compute(
         self,
         model: Model,
-        swift_model: Callable[[], Model],
+        fused_model: Callable[[], Model],
         batch_size: int,
         on_progress: Callable[[float], None],
     ) -> None:
@@ -43,7 +43,9 @@ class Unit:
         try:
             if samples:
                 with model.measuring():
-                    self.job(Bench(model, samples, partial, batch_size, on_progress, swift_model))
+                    self.job(
+                        Workspace(model, samples, partial, batch_size, on_progress, fused_model)
+                    )
             facts = {"format": FORMAT, "samples": len(samples), "unreadable": unreadable}
             (partial / _UNIT_FILE).write_text(json.dumps(facts))
             try:

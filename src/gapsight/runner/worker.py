@@ -10,7 +10,7 @@ import torch
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.models import Model
-from gapsight.models.hastening import hastened
+from gapsight.models.fusing import fuse
 from gapsight.runner.unit import Unit
 
 OnProgress = Callable[[Unit, float], None]
@@ -28,8 +28,8 @@ class Worker:
         self.model, self.first_sample, self.batch_size = model, first_sample, batch_size
 
     @cached_property
-    def swift_model(self) -> Model:
-        return hastened(self.model, self.first_sample.image.shape)
+    def fused_model(self) -> Model:
+        return fuse(self.model, self.first_sample.image.shape)
 
     def complete(self, units: Iterable[Unit], on_progress: OnProgress) -> Iterator[Unit]:
         for unit in units:
@@ -42,7 +42,7 @@ class Worker:
             try:
                 return unit.compute(
                     self.model,
-                    lambda: self.swift_model,
+                    lambda: self.fused_model,
                     self.batch_size,
                     lambda share: on_progress(unit, share),
                 )

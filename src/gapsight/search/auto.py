@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 from gapsight.core.problem import Problem
-from gapsight.search.base import Search, Terrain
+from gapsight.search.base import Search, SearchSetup
 from gapsight.search.cma import CMA, MOST_PARAMETERS
 from gapsight.search.gradient import SMALL_SPACE, Gradient
 from gapsight.search.sampling import Grid, Random
@@ -16,16 +16,16 @@ class Auto(Search):
 
     kind: Literal["auto"] = "auto"
 
-    def fit(self, terrain: Terrain) -> Search:
-        counts = (one.count or math.inf for one in terrain.space.ranges.values())
-        scalars = all(one.size == 1 for one in terrain.space.ranges.values())
+    def fit(self, setup: SearchSetup) -> Search:
+        counts = (one.count or math.inf for one in setup.space.ranges.values())
+        scalars = all(one.size == 1 for one in setup.space.ranges.values())
         if scalars and math.prod(counts) <= self.steps:
             return self._as(Grid)
-        return self.fallback(terrain) if terrain.no_gradient else self._as(Gradient)
+        return self.fallback(setup) if setup.no_gradient else self._as(Gradient)
 
-    def fallback(self, terrain: Terrain) -> Search:
-        size = terrain.space.free_size
-        if terrain.space.has_picture and size > SMALL_SPACE:
+    def fallback(self, setup: SearchSetup) -> Search:
+        size = setup.space.free_size
+        if setup.space.has_picture and size > SMALL_SPACE:
             return self._as(Square)
         return self._as(CMA if size <= MOST_PARAMETERS else Random)
 

@@ -36,7 +36,7 @@ Goal = Annotated[
 
 
 @dataclass(frozen=True)
-class Terrain:
+class SearchSetup:
     """What a search may know before any work, to choose itself or to refuse."""
 
     space: Space
@@ -72,16 +72,16 @@ class Search(Kind):
             return {"kind": "auto", **given}
         return super().expand(given)
 
-    def fit(self, terrain: Terrain) -> "Search":
+    def fit(self, setup: SearchSetup) -> "Search":
         """The search that will run. One that cannot work here refuses."""
-        if self.needs_gradients and terrain.no_gradient:
+        if self.needs_gradients and setup.no_gradient:
             raise InputError(
-                f"The search '{self.kind}' needs gradients, but {terrain.no_gradient}. "
+                f"The search '{self.kind}' needs gradients, but {setup.no_gradient}. "
                 "Leave `search` out to get one that needs none."
             )
         return self
 
-    def fallback(self, terrain: Terrain) -> "Search | None":
+    def fallback(self, setup: SearchSetup) -> "Search | None":
         """A search to take over the samples whose gradients turn out to be dead."""
         return None
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gapsight.core.errors import InputError
 from gapsight.core.problem import Problem
-from gapsight.search.base import Search, Steps, Terrain
+from gapsight.search.base import Search, SearchSetup, Steps
 from gapsight.search.sampling import cover
 
 MOST_PARAMETERS = 200
@@ -26,10 +26,10 @@ class CMA(Search):
     kind: Literal["cma"] = "cma"
     steps: Steps = 128
 
-    def fit(self, terrain: Terrain) -> Search:
-        if terrain.space.free_size > MOST_PARAMETERS:
+    def fit(self, setup: SearchSetup) -> Search:
+        if setup.space.free_size > MOST_PARAMETERS:
             raise InputError(
-                f"'{terrain.change}' has {terrain.space.free_size:,} parameters, and `cma` takes "
+                f"'{setup.change}' has {setup.space.free_size:,} parameters, and `cma` takes "
                 f"up to {MOST_PARAMETERS}. Use `square`."
             )
         return self

@@ -10,7 +10,7 @@ from torch import Tensor
 from gapsight.core.errors import InputError
 from gapsight.core.problem import Problem
 from gapsight.core.spec import refuse_field
-from gapsight.search.base import Search, Terrain
+from gapsight.search.base import Search, SearchSetup
 
 Aim = Literal["nearest", "random"]
 
@@ -71,15 +71,15 @@ class PixelSearch(Search):
             refuse_field(("robust",), message, self.robust)
         return self
 
-    def fit(self, terrain: Terrain) -> Search:
+    def fit(self, setup: SearchSetup) -> Search:
         remedy = "Leave `search` out to get one that fits."
-        if terrain.task != "classification":
+        if setup.task != "classification":
             raise InputError(
-                f"The search '{self.kind}' is for classifiers, not for {terrain.task}. {remedy}"
+                f"The search '{self.kind}' is for classifiers, not for {setup.task}. {remedy}"
             )
-        if terrain.change != "pixels":
+        if setup.change != "pixels":
             raise InputError(
-                f"The search '{self.kind}' needs the change 'pixels', not '{terrain.change}'. "
+                f"The search '{self.kind}' needs the change 'pixels', not '{setup.change}'. "
                 + remedy
             )
-        return super().fit(terrain)
+        return super().fit(setup)

@@ -162,7 +162,7 @@ def _keep_the_nearest(
     """Keep the nearest win. Short of one, keep the nearest image that breaks the claim in another
     way, such as by `max_drop`, and short of that the worst."""
     distance, won = points.norm(dim=1), descent.shortfall < 0
-    at_goal = [problem.trails[row].stopped == "goal" for row in descent.rows.tolist()]
+    at_goal = [problem.histories[row].stopped == "goal" for row in descent.rows.tolist()]
     rank = torch.where(seen.margin < -SLACK, _BROKEN, _INTACT).masked_fill(won, _WON)
     rank = rank.masked_fill(won.new_tensor(at_goal), _GOAL).to(distance)
     cost = seen.loss.where(rank == _INTACT, distance)

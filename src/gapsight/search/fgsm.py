@@ -7,7 +7,7 @@ import torch
 from gapsight.core.errors import InputError
 from gapsight.core.fields import Intensity
 from gapsight.core.problem import Problem
-from gapsight.search.base import Search, Steps, Terrain
+from gapsight.search.base import Search, SearchSetup, Steps
 from gapsight.search.slopes import is_dead
 
 
@@ -21,14 +21,14 @@ class FGSM(Search):
 
     needs_gradients: ClassVar[bool] = True
 
-    def fit(self, terrain: Terrain) -> Search:
-        super().fit(terrain)
-        bounds = terrain.space.bounds(1, torch.device("cpu"))
+    def fit(self, setup: SearchSetup) -> Search:
+        super().fit(setup)
+        bounds = setup.space.bounds(1, torch.device("cpu"))
         starts_unchanged = bounds.unchanged.clamp(bounds.lower, bounds.upper) == bounds.unchanged
         if self.steps > 1 or starts_unchanged.all():
             return self
         if "steps" in self.model_fields_set:
-            message = f"With '{terrain.change}', the starting image costs a step too. Give 2."
+            message = f"With '{setup.change}', the starting image costs a step too. Give 2."
             raise InputError(message, ("steps",))
         return self.model_copy(update={"steps": 2})
 

@@ -110,12 +110,12 @@ def _end_leg(
     leg = legs[row]
     leg.note(loss)
     leg.ever_sloped |= not dead and problem.remaining(row) > 0
-    trail = problem.trails[row]
-    if trail.stopped == "goal" or not (dead or leg.taken >= leg.length or leg.stale >= _PATIENCE):
+    history = problem.histories[row]
+    if history.stopped == "goal" or not (dead or leg.taken >= leg.length or leg.stale >= _PATIENCE):
         return False
     if not leg.ever_sloped:
-        if leg.number + 1 >= _DEAD_STARTS or (leg.number > 0 and trail.stopped == "budget"):
-            trail.stopped = "no_gradient"
+        if leg.number + 1 >= _DEAD_STARTS or (leg.number > 0 and history.stopped == "budget"):
+            history.stopped = "no_gradient"
     elif leg.number > 0 and leg.lowest > leg.record - _PROGRESS:
         problem.stop(torch.tensor([row]), "plateau")
     legs[row] = _Leg(

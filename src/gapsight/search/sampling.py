@@ -10,7 +10,7 @@ from torch.quasirandom import SobolEngine
 from gapsight.core.errors import InputError
 from gapsight.core.problem import WIDE, Problem
 from gapsight.core.space import Space
-from gapsight.search.base import Search, Terrain
+from gapsight.search.base import Search, SearchSetup
 
 _MOST_GRID_AXES = 8
 # Fixed, so that a sample's count of queries does not depend on the batch it is in.
@@ -71,11 +71,11 @@ class Grid(Search):
 
     kind: Literal["grid"] = "grid"
 
-    def fit(self, terrain: Terrain) -> Search:
-        axes = terrain.space.free_size
+    def fit(self, setup: SearchSetup) -> Search:
+        axes = setup.space.free_size
         if axes > _MOST_GRID_AXES:
             raise InputError(
-                f"A grid cannot cover the {axes:,} parameters of '{terrain.change}'. "
+                f"A grid cannot cover the {axes:,} parameters of '{setup.change}'. "
                 "Leave `search` out to get one that fits."
             )
         if self.steps < 2**axes:

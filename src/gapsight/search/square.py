@@ -10,7 +10,7 @@ from torch import Tensor
 from gapsight.core.errors import InputError
 from gapsight.core.problem import Problem
 from gapsight.core.space import Range
-from gapsight.search.base import Search, Steps, Terrain
+from gapsight.search.base import Search, SearchSetup, Steps
 
 # The share of the free area that a square covers, at the start and at the end of the budget.
 _FIRST_AREA, _LAST_AREA = 0.4, 0.004
@@ -24,10 +24,10 @@ class Square(Search):
     kind: Literal["square"] = "square"
     steps: Steps = 500
 
-    def fit(self, terrain: Terrain) -> Search:
-        if not terrain.space.has_picture:
+    def fit(self, setup: SearchSetup) -> Search:
+        if not setup.space.has_picture:
             raise InputError(
-                f"`square` needs a change with pixels or cells, and '{terrain.change}' has none. "
+                f"`square` needs a change with pixels or cells, and '{setup.change}' has none. "
                 "Use `cma`."
             )
         return self

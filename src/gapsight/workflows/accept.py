@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from gapsight.checks.invariance.grading import reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, suggest
+from gapsight.engine import reaches
 from gapsight.runner.baseline import Baseline, Block, Entry, entries_for
 from gapsight.runner.results import RESULTS_FILE, Results
 from gapsight.workflows.pytest_runs import is_left_over

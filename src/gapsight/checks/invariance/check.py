@@ -8,18 +8,18 @@ from pydantic_core import PydanticSerializationError
 
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
-from gapsight.checks.invariance.explaining import explained
 from gapsight.checks.invariance.findings import Findings
-from gapsight.checks.invariance.grading import Controls, EvidenceField
+from gapsight.checks.invariance.heat_maps import explained
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
+from gapsight.checks.invariance.pass_rule import PassRule
 from gapsight.checks.invariance.planning import check_change, fit_search, with_guide
 from gapsight.checks.invariance.results import InvarianceResult
-from gapsight.checks.invariance.subset import drawn_from
-from gapsight.checks.invariance.tally import PassRule
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import FieldPath, at_field
 from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
+from gapsight.data.subset import drawn_from
+from gapsight.engine import Controls, EvidenceField
 from gapsight.expectations import Expectation, default_expectation
 from gapsight.regions import Region
 from gapsight.search import Auto, Search

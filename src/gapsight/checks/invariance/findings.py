@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
-from gapsight.checks.invariance.grading import Grade
 from gapsight.core.spool import Spool
+from gapsight.engine import Grade
 
 if TYPE_CHECKING:
-    from gapsight.checks.invariance.results import Finding, Verdict
+    from gapsight.checks.invariance.results import Finding
+    from gapsight.engine import Verdict
 
 
 class Brief(NamedTuple):

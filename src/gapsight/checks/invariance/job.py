@@ -8,18 +8,24 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from gapsight.checks.base import Bench, Job
-from gapsight.checks.invariance import evidence
-from gapsight.checks.invariance.album import Album
-from gapsight.checks.invariance.course import course
-from gapsight.checks.invariance.grading import Controls, Grade, reaches
-from gapsight.checks.invariance.hunt import Plan, hunt
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.parties import parties
+from gapsight.checks.base import Job, Workspace
 from gapsight.checks.invariance.results import Finding, Rung
-from gapsight.checks.invariance.screening import Screened, screen
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.sample import Label
+from gapsight.engine import (
+    Controls,
+    Grade,
+    ImageWriter,
+    Oracle,
+    Plan,
+    Screened,
+    gather,
+    reaches,
+    screen,
+    search,
+    search_groups,
+    trajectory,
+)
 from gapsight.expectations import Expectation
 from gapsight.models import Model
 from gapsight.regions import Region
@@ -56,42 +62,42 @@ class InvarianceJob(Job):
     def fingerprint(self) -> str | None:
         return fingerprint(*vars(self).values())
 
-    def __call__(self, bench: Bench) -> None:
-        swift = bench.swift_model() if bench.swift_model else None
-        judge = Judge(bench.model, self.expect, bench.batch_size, swift)
-        album = Album(bench.folder, self.folder_name)
+    def __call__(self, work: Workspace) -> None:
+        fused = work.fused_model() if work.fused_model else None
+        oracle = Oracle(work.model, self.expect, work.batch_size, fused)
+        writer = ImageWriter(work.folder, self.folder_name)
         aim = self.plans[0].search.target
-        target = None if aim is None else bench.model.labels.find_one(aim)
-        entries = screen(list(bench.samples), self.region, judge, target, self.seed)
-        findings = [self._unsearched(entry, bench, album) for entry in entries]
+        target = None if aim is None else work.model.labels.find_one(aim)
+        entries = screen(list(work.samples), self.region, oracle, target, self.seed)
+        findings = [self._unsearched(entry, work, writer) for entry in entries]
         ready = [k for k, entry in enumerate(entries) if entry.verdict is None]
         if ready:
             pairs = [(entries[k], findings[k]) for k in ready]
             if len(self.plans) == 1:
-                searched = self._search(self.plans[0], pairs, bench, judge, album)
+                searched = self._search(self.plans[0], pairs, work, oracle, writer)
             else:
-                searched = self._climb(pairs, bench, judge, album)
+                searched = self._climb(pairs, work, oracle, writer)
             for k, finding in zip(ready, searched, strict=True):
                 findings[k] = finding
-        (bench.folder / _FINDINGS_FILE).write_bytes(_FINDINGS.dump_json(findings))
+        (work.folder / _FINDINGS_FILE).write_bytes(_FINDINGS.dump_json(findings))
 
-    def _unsearched(self, entry: Screened, bench: Bench, album: Album) -> Finding:
+    def _unsearched(self, entry: Screened, work: Workspace, writer: ImageWriter) -> Finding:
         sample, region, claim = entry.sample, entry.region, entry.case and entry.case.claim
         return Finding(
             sample=sample.id,
             verdict=entry.verdict or "inconclusive",
             reason=entry.reason,
             object=claim.object if claim else None,
-            label=_in_words(sample.label, bench.model),
+            label=_in_words(sample.label, work.model),
             expected=claim.text if claim else None,
             classes=claim.class_numbers if claim else None,
             change=self.plans[0].change.stated(),
             before=entry.before,
-            original=album.save("original", sample.stem, sample.image, sample.levels),
-            region=None if region is None else album.save("region", sample.stem, region[None]),
+            original=writer.save("original", sample.stem, sample.image, sample.levels),
+            region=None if region is None else writer.save("region", sample.stem, region[None]),
             size=sample.size,
-            frame=bench.model.preprocessing.frame(sample.size),
-            input_size=bench.model.preprocessing.input_size(sample.size),
+            frame=work.model.preprocessing.frame(sample.size),
+            input_size=work.model.preprocessing.input_size(sample.size),
             visible=entry.visible,
             notes=sample.notes,
         )
@@ -100,77 +106,83 @@ class InvarianceJob(Job):
         self,
         plan: Plan,
         pairs: list[tuple[Screened, Finding]],
-        bench: Bench,
-        judge: Judge,
-        album: Album,
+        work: Workspace,
+        oracle: Oracle,
+        writer: ImageWriter,
     ) -> list[Finding]:
         part = (_SEARCH_SHARE if self.controls else 1) / len(self.plans) / len(pairs)
         found: dict[int, Finding] = {}
 
         def tell(share: float) -> None:
-            bench.on_progress((len(found) + share * len(party)) * part)
+            work.on_progress((len(found) + share * len(group)) * part)
 
         cases = [entry.case for entry, _ in pairs if entry.case]
-        for party in parties(plan.change, cases, judge.model.device):
-            together = self._search_together(plan, [pairs[k] for k in party], judge, album, tell)
-            found.update(zip(party, together, strict=True))
+        for group in search_groups(plan.change, cases, oracle.model.device):
+            together = self._search_together(plan, [pairs[k] for k in group], oracle, writer, tell)
+            found.update(zip(group, together, strict=True))
         return [found[k] for k in range(len(pairs))]
 
     def _search_together(
         self,
         plan: Plan,
         pairs: list[tuple[Screened, Finding]],
-        judge: Judge,
-        album: Album,
+        oracle: Oracle,
+        writer: ImageWriter,
         on_progress: Callable[[float], None],
     ) -> list[Finding]:
-        trial = plan.trial([entry.case for entry, _ in pairs if entry.case], judge)
-        catches = hunt(plan, trial, judge, album, until=plan.search.until, on_progress=on_progress)
-        gaps = {row: catch for row, catch in enumerate(catches) if catch.verdict == "gap"}
+        evaluator = plan.evaluator([entry.case for entry, _ in pairs if entry.case], oracle)
+        results = search(
+            plan, evaluator, oracle, writer, until=plan.search.until, on_progress=on_progress
+        )
+        gaps = {row: result for row, result in enumerate(results) if result.verdict == "gap"}
         graded = {}
         if gaps and self.controls:
-            graded = evidence.gather(self.controls, plan, trial, gaps, judge, album)
+            graded = gather(self.controls, plan, evaluator, gaps, oracle, writer)
         findings = []
-        for row, ((_, finding), catch) in enumerate(zip(pairs, catches, strict=True)):
+        for row, ((_, finding), result) in enumerate(zip(pairs, results, strict=True)):
             assert finding.before is not None
             fields: dict[str, Any] = {
-                "verdict": catch.verdict,
-                "reason": catch.reason,
+                "verdict": result.verdict,
+                "reason": result.reason,
                 "change": plan.change.stated(),
-                "search": catch.search.stated(),
-                "queries": catch.trail.queries,
-                "stopped": catch.trail.stopped,
-                **course(trial, row, catch, finding.before, album),
+                "search": result.search.stated(),
+                "queries": result.history.queries,
+                "stopped": result.history.stopped,
+                **trajectory(evaluator, row, result, finding.before, writer),
             }
-            if worst := catch.worst:
+            if worst := result.worst:
                 fields |= {"image": worst.path, "after": worst.outcome, "motion": worst.motion}
                 fields |= {"words": worst.words, "parameters": worst.parameters}
-                if plan.guide and catch.verdict == "gap":
-                    fields["reach"] = plan.guide.reach(judge.model, worst.picture)
+                if plan.guide and result.verdict == "gap":
+                    fields["reach"] = plan.guide.reach(oracle.model, worst.picture)
             if row in graded:
                 fields["grade"], fields["evidence"] = graded[row]
             findings.append(finding.model_copy(update=fields))
         return findings
 
     def _climb(
-        self, pairs: list[tuple[Screened, Finding]], bench: Bench, judge: Judge, album: Album
+        self,
+        pairs: list[tuple[Screened, Finding]],
+        work: Workspace,
+        oracle: Oracle,
+        writer: ImageWriter,
     ) -> list[Finding]:
         """Try the changes in order, each on the cases that the earlier ones did not break."""
         drafts = [
-            replace(album, folder=album.folder / f"rung {number}", saved={})
+            replace(writer, folder=writer.folder / f"rung {number}", saved={})
             for number in range(len(self.plans))
         ]
         tried: list[list[Finding]] = [[] for _ in pairs]
         for plan, draft in zip(self.plans, drafts, strict=True):
             if rows := [k for k, own in enumerate(tried) if not any(map(self._is_final, own))]:
-                found = self._search(plan, [pairs[k] for k in rows], bench, judge, draft)
+                found = self._search(plan, [pairs[k] for k in rows], work, oracle, draft)
                 for k, finding in zip(rows, found, strict=True):
                     tried[k].append(finding)
         reported = []
         for (entry, _), own in zip(pairs, tried, strict=True):
             assert entry.case is not None
             chosen = self._most_telling(own)
-            drafts[chosen].hand_over(entry.case.stem, album.folder)
+            drafts[chosen].hand_over(entry.case.stem, writer.folder)
             ladder = tuple(
                 Rung(change=f.change["kind"], verdict=f.verdict, grade=f.grade, queries=f.queries)
                 for f in own

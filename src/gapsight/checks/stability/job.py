@@ -9,7 +9,7 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from gapsight.checks.base import Bench, Job
+from gapsight.checks.base import Job, Workspace
 from gapsight.checks.stability.methods import Method
 from gapsight.checks.stability.results import LeastStable, SampleScore
 from gapsight.checks.stability.settings import Neighbourhood
@@ -57,31 +57,31 @@ class StabilityJob(Job):
     def fingerprint(self) -> str | None:
         return fingerprint(*vars(self).values())
 
-    def __call__(self, bench: Bench) -> None:
+    def __call__(self, work: Workspace) -> None:
         scrambled = None
         if self.sanity:
-            scrambled = randomised(without_resizing(bench.model), self.seed)
-        blocks = [self._block(bench, number, scrambled) for number in range(len(self.methods))]
-        (bench.folder / _SCORES_FILE).write_bytes(_SCORES.dump_json(blocks))
+            scrambled = randomised(without_resizing(work.model), self.seed)
+        blocks = [self._block(work, number, scrambled) for number in range(len(self.methods))]
+        (work.folder / _SCORES_FILE).write_bytes(_SCORES.dump_json(blocks))
 
-    def _block(self, bench: Bench, number: int, scrambled: Model | None) -> BlockScores:
+    def _block(self, work: Workspace, number: int, scrambled: Model | None) -> BlockScores:
         method, scores = self.methods[number], []
         built: dict[tuple[int, int], list[Explainer]] = {}
         worst: tuple[float, Sample, Subject, Neighbour] | None = None
-        for done, sample in enumerate(bench.samples, 1):
-            subject = Subject.of(bench.model, sample, method)
+        for done, sample in enumerate(work.samples, 1):
+            subject = Subject.of(work.model, sample, method)
             if subject.size not in built:
                 both = scrambled is not None and method.follows_the_model
                 models = [subject.model, scrambled] if both else [subject.model]
                 built[subject.size] = [
-                    method.build(model, subject.size, bench.batch_size) for model in models if model
+                    method.build(model, subject.size, work.batch_size) for model in models if model
                 ]
-            score, neighbour = self._score(sample, subject, built[subject.size], bench.batch_size)
+            score, neighbour = self._score(sample, subject, built[subject.size], work.batch_size)
             scores.append(score)
             if neighbour and score.value is not None and (worst is None or score.value > worst[0]):
                 worst = (score.value, sample, subject, neighbour)
-            bench.on_progress((number + done / len(bench.samples)) / len(self.methods))
-        least_stable = worst and self._picture(bench.folder, number, *worst)
+            work.on_progress((number + done / len(work.samples)) / len(self.methods))
+        least_stable = worst and self._picture(work.folder, number, *worst)
         return BlockScores(samples=scores, least_stable=least_stable)
 
     def _score(
@@ -122,8 +122,8 @@ class StabilityJob(Job):
         subject: Subject,
         worst: Neighbour,
     ) -> LeastStable:
-        def save(shelf: str, image: Tensor) -> str:
-            path = f"details/{self.folder_name}/{number + 1}-{shelf}/{sample.stem}.png"
+        def save(subfolder: str, image: Tensor) -> str:
+            path = f"details/{self.folder_name}/{number + 1}-{subfolder}/{sample.stem}.png"
             write_png(folder / path, image)
             return path
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gapsight.checks.invariance.results import Control, Finding, InvarianceResult, Smallest, Step
+from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.engine import Control, Smallest, Step
 from gapsight.report import phrases
 from gapsight.report.charts import LineChart, line_chart
 from gapsight.report.commands import invalid_command, replay_command

@@ -7,11 +7,11 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from gapsight.checks.coverage.results import CoverageResult
-from gapsight.checks.invariance.grading import WEAKEST_FIRST, reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.checks.stability.results import StabilityResult
 from gapsight.core.intervals import Rate
+from gapsight.engine import WEAKEST_FIRST, reaches
 from gapsight.report.phrases import name_of
 from gapsight.report.wording import counted, interval, spoken
 from gapsight.runner import Results

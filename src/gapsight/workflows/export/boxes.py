@@ -8,12 +8,12 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from gapsight.checks.invariance.results import Motion
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Annotation, Box, Sample
 from gapsight.data import Data
 from gapsight.data.png import read_png
 from gapsight.data.reduction import scale_box
+from gapsight.engine import Motion
 from gapsight.expectations.objects import MOST_BOXES_STORED
 from gapsight.expectations.places import clipped, contains, moved_boxes, moved_points
 from gapsight.models.labels import Labels

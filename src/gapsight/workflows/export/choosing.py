@@ -7,9 +7,9 @@ from typing import Any
 
 from PIL import Image
 
-from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, one_line, suggest
+from gapsight.engine import WEAKEST_FIRST, Grade, reaches
 from gapsight.runner import Results
 from gapsight.runner.baseline import Baseline, entries_for
 

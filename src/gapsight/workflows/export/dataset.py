@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from gapsight.checks.invariance.grading import Grade
 from gapsight.core.errors import InputError
 from gapsight.data import Data, load_data, resolve_data
 from gapsight.data.png import read_png
+from gapsight.engine import Grade
 from gapsight.runner import Results, load_suite
 from gapsight.workflows.export.boxes import with_boxes
 from gapsight.workflows.export.choosing import choose

@@ -2,11 +2,10 @@
 
 from typing import Any, Literal
 
-from gapsight.checks.invariance.grading import Grade
-from gapsight.checks.invariance.results import Motion
 from gapsight.core.record import Record
 from gapsight.core.sample import Box
 from gapsight.core.version import FORMAT
+from gapsight.engine import Grade, Motion
 
 MANIFEST_FILE = "manifest.json"
 COCO_FILE = "annotations.json"

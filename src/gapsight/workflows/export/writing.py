@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gapsight.checks.invariance.grading import Grade
 from gapsight.core.errors import InputError
 from gapsight.core.files import resolve_path, write_atomically
 from gapsight.core.hashing import digest_path
 from gapsight.core.record import require_known_format
+from gapsight.engine import Grade
 from gapsight.runner import Results
 from gapsight.workflows.export.boxes import as_coco
 from gapsight.workflows.export.dataset import GapDataset

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from gapsight.checks.invariance.trial import ChangeTrial
 from gapsight.core.streams import stream
+from gapsight.engine import ChangeEvaluator
 
 _MOST_ALONE = 8
 _OF_MANNERS = 4
@@ -12,14 +12,14 @@ _MIXED = 2
 """Beside 0 for the lower bound and 1 for the upper: each number at either, by chance."""
 
 
-def extremes(trial: ChangeTrial, row: int) -> Tensor:
+def extremes(evaluator: ChangeEvaluator, row: int) -> Tensor:
     """(M, D) points: each amount alone at each of its bounds, then all of them at once.
 
     What sets only the manner, such as a colour or a direction, takes several values.
     """
-    space, bounds = trial.spaces[row], trial.bounds
+    space, bounds = evaluator.spaces[row], evaluator.bounds
     lower, upper, unchanged = bounds.lower[row], bounds.upper[row], bounds.unchanged[row]
-    generator = stream(trial.seeds[row], "preview")
+    generator = stream(evaluator.seeds[row], "preview")
     places = [(space.ranges[name], place) for name, place in space.slices().items()]
     amounts = [(one, place) for one, place in places if not one.idle and one.count != 1]
     manners = [(one, place) for one, place in places if one.idle]

@@ -9,20 +9,16 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from gapsight.checks import Check, Invariance
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.hunt import Plan
 from gapsight.checks.invariance.job import InvarianceJob
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.screening import Screened, screen
-from gapsight.checks.invariance.subset import drawn_from
-from gapsight.checks.invariance.verifying import pictures_at
 from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
 from gapsight.core.sample import Sample
 from gapsight.data import Data
+from gapsight.data.subset import drawn_from
+from gapsight.engine import Case, Oracle, Plan, Screened, pictures_at, screen
 from gapsight.models import Model
-from gapsight.models.borrowing import plain_autograd
-from gapsight.models.hastening import hastened
+from gapsight.models.fusing import fuse
+from gapsight.models.modes import plain_autograd
 from gapsight.report.pictures import Picture, as_model_sees, embed, with_region
 from gapsight.report.templating import environment
 from gapsight.report.wording import counted, duration
@@ -89,8 +85,8 @@ def preview(
     context = prepare(suite, out, batch_size=batch_size, device=device)
     model, data = context.model, context.data
     with suite.placing_errors(), plain_autograd(), model.measuring():
-        swift = hastened(model, context.first_sample.image.shape)
-        checks = [_of_check(check, context, swift, samples) for check in suite.checks]
+        fused = fuse(model, context.first_sample.image.shape)
+        checks = [_of_check(check, context, fused, samples) for check in suite.checks]
     described = f"{data.name} ({counted(len(data), 'sample')})"
     shown = Preview(model.name, model.preprocessing.describe(), described, data.notes, checks, file)
     page = environment().get_template("preview.html.j2").render(preview=shown)
@@ -98,7 +94,7 @@ def preview(
     return shown
 
 
-def _of_check(check: Check, context: RunContext, swift: Model, count: int) -> CheckPreview:
+def _of_check(check: Check, context: RunContext, fused: Model, count: int) -> CheckPreview:
     shown = CheckPreview(check.name, check.statement)
     if not isinstance(check, Invariance):
         return shown
@@ -106,14 +102,14 @@ def _of_check(check: Check, context: RunContext, swift: Model, count: int) -> Ch
     tested = min(len(context.data), check.samples or len(context.data))
     data = drawn_from(context.data, min(count, tested), context.seed)
     samples = list(_readable(data, model, shown.warnings))
-    judge = Judge(model, job.expect, context.batch_size, swift)
-    entries = screen(samples, job.region, judge, None, job.seed) if samples else []
+    oracle = Oracle(model, job.expect, context.batch_size, fused)
+    entries = screen(samples, job.region, oracle, None, job.seed) if samples else []
     for entry in {entry.sample.id: entry for entry in reversed(entries)}.values():
-        shown.samples.insert(0, (entry.sample.id, list(_figures(entry, job, judge))))
+        shown.samples.insert(0, (entry.sample.id, list(_figures(entry, job, oracle))))
         if warning := _warning(entry):
             shown.warnings.append(f"{entry.sample.id}: {warning}")
     if cases := [entry.case for entry in entries if entry.case]:
-        cost = cost_of(job, cases, judge)
+        cost = cost_of(job, cases, oracle)
         searches = round(tested * len(cases) / len({case.sample.id for case in cases}))
         shown.seconds = searches * cost.seconds, searches * (cost.seconds + cost.gap_seconds)
         shown.timing = (
@@ -137,8 +133,8 @@ def _warning(entry: Screened) -> str | None:
     return entry.reason
 
 
-def _figures(entry: Screened, job: InvarianceJob, judge: Judge) -> Iterator[Figure]:
-    sample, preprocessing = entry.sample, judge.model.preprocessing
+def _figures(entry: Screened, job: InvarianceJob, oracle: Oracle) -> Iterator[Figure]:
+    sample, preprocessing = entry.sample, oracle.model.preprocessing
     original, frame = _as_image(sample.image), preprocessing.frame(sample.size)
     framed = original.copy()
     if tuple(map(round, frame)) != (0, 0, *original.size):
@@ -155,14 +151,14 @@ def _figures(entry: Screened, job: InvarianceJob, judge: Judge) -> Iterator[Figu
         yield "The region, which may change", embed(outlined, _SIDE)
     if entry.case:
         for plan in job.plans:
-            yield from _at_extremes(plan, entry.case, judge)
+            yield from _at_extremes(plan, entry.case, oracle)
 
 
-def _at_extremes(plan: Plan, case: Case, judge: Judge) -> Iterator[Figure]:
-    trial = plan.trial([case], judge)
-    for point in extremes(trial, 0).split(1):
-        (picture,) = pictures_at(trial, [0], point)
-        values = {name: value[0] for name, value in trial.spaces[0].unpack(point.cpu()).items()}
+def _at_extremes(plan: Plan, case: Case, oracle: Oracle) -> Iterator[Figure]:
+    evaluator = plan.evaluator([case], oracle)
+    for point in extremes(evaluator, 0).split(1):
+        (picture,) = pictures_at(evaluator, [0], point)
+        values = {name: value[0] for name, value in evaluator.spaces[0].unpack(point.cpu()).items()}
         yield plan.change.describe(values), embed(_as_image(picture.image), _SIDE)
 
 

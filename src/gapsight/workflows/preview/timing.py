@@ -8,14 +8,9 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from gapsight.checks.invariance.album import Album
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.hunt import Plan
 from gapsight.checks.invariance.job import InvarianceJob
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.shrinking import most_tries
-from gapsight.checks.invariance.verifying import verify
 from gapsight.core.problem import Problem
+from gapsight.engine import Case, ImageWriter, Oracle, Plan, most_tries, verify
 
 _MOST_TIMED = 32
 
@@ -31,8 +26,8 @@ class Cost:
     gap_seconds: float
 
 
-def cost_of(job: InvarianceJob, cases: Sequence[Case], judge: Judge) -> Cost:
-    costs = [_of_plan(job, plan, cases, judge) for plan in job.plans]
+def cost_of(job: InvarianceJob, cases: Sequence[Case], oracle: Oracle) -> Cost:
+    costs = [_of_plan(job, plan, cases, oracle) for plan in job.plans]
     return Cost(
         1 + sum(cost.passes for cost in costs),
         sum(cost.seconds for cost in costs),
@@ -41,25 +36,25 @@ def cost_of(job: InvarianceJob, cases: Sequence[Case], judge: Judge) -> Cost:
     )
 
 
-def _of_plan(job: InvarianceJob, plan: Plan, cases: Sequence[Case], judge: Judge) -> Cost:
-    trial = plan.trial(cases, judge)
-    problem = Problem(trial, 4 * _MOST_TIMED)
-    rows = torch.arange(min(judge.batch_size, _MOST_TIMED)) % len(cases)
+def _of_plan(job: InvarianceJob, plan: Plan, cases: Sequence[Case], oracle: Oracle) -> Cost:
+    evaluator = plan.evaluator(cases, oracle)
+    problem = Problem(evaluator, 4 * _MOST_TIMED)
+    rows = torch.arange(min(oracle.batch_size, _MOST_TIMED)) % len(cases)
     points = problem.draw(rows)
     plain = _seconds(lambda: problem.evaluate(rows, points)) / len(rows)
     step = plain
     if plan.search.needs_gradients:
         step = _seconds(lambda: problem.evaluate(rows, points, gradient=True)) / len(rows)
     with TemporaryDirectory() as folder:
-        album = Album(Path(folder), "preview")
-        saving = _seconds(lambda: verify(trial, {0: points[0]}, judge, album, None))
+        writer = ImageWriter(Path(folder), "preview")
+        saving = _seconds(lambda: verify(evaluator, {0: points[0]}, oracle, writer, None))
     steps = plan.search.steps
     # Screening, with the original's file, costs about as much as verifying does.
     seconds = steps * step + 2 * saving
     if (controls := job.controls) is None:
         return Cost(steps + 1, seconds, 0, 0)
     draws = 2 * controls.jitters + controls.draws
-    draws += most_tries(trial.spaces[0]) + 1 if controls.shrink else 0
+    draws += most_tries(evaluator.spaces[0]) + 1 if controls.shrink else 0
     control = int(controls.control and job.region is not None)
     gap_seconds = draws * plain + controls.shrink * saving + control * seconds
     return Cost(steps + 1, seconds, draws + control * (steps + 1), gap_seconds)

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gapsight.checks.invariance.results import Finding, Outcome
+from gapsight.checks.invariance.results import Finding
 from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Box
+from gapsight.engine import Outcome
 from gapsight.expectations import Expectation, KeepsLabel, SameLabels, StaysIn
 from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.models import Model

@@ -8,14 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.grading import reaches
-from gapsight.checks.invariance.judging import Judge, Picture
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Smallest
-from gapsight.checks.invariance.screening import NOT_FINITE
+from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.data.images import read_image
+from gapsight.engine import NOT_FINITE, Case, Oracle, Picture, Smallest, reaches
 from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.models import Model
 from gapsight.workflows.replay.claims import Question
@@ -48,21 +45,21 @@ def judge_again(
     check: InvarianceResult,
     folder: Path,
     question: Question,
-    judge: Judge,
+    oracle: Oracle,
 ) -> list[Replayed]:
     fields: dict[int, dict[str, Any]] = {}
     read: dict[int, _Saved] = {}
     for at, finding in enumerate(findings):
         try:
-            read[at] = _read(finding, folder, judge.model)
+            read[at] = _read(finding, folder, oracle.model)
         except InputError as error:
             fields[at] = {"state": "inconclusive", "reason": str(error)}
     samples = [sample for saved in read.values() for sample in saved.samples]
-    outputs = iter(judge.outputs([s.image for s in samples], [s.levels for s in samples]))
+    outputs = iter(oracle.outputs([s.image for s in samples], [s.levels for s in samples]))
     for at, saved in read.items():
         own = [next(outputs) for _ in saved.samples]
         try:
-            fields[at] = _judged(findings[at], saved, own, question, judge)
+            fields[at] = _judged(findings[at], saved, own, question, oracle)
         except NothingToFollow as nothing:
             fields[at] = {"state": "already_wrong", "reason": str(nothing)}
         except InputError as error:
@@ -96,7 +93,7 @@ def _read(finding: Finding, folder: Path, model: Model) -> _Saved:
 
 
 def _judged(
-    finding: Finding, saved: _Saved, outputs: list[Tensor], question: Question, judge: Judge
+    finding: Finding, saved: _Saved, outputs: list[Tensor], question: Question, oracle: Oracle
 ) -> dict[str, Any]:
     if outputs[0].isnan().any():
         raise InputError(f"{NOT_FINITE} on the unchanged image.")
@@ -106,12 +103,12 @@ def _judged(
         Picture(case, sample.image, None if source.motion is None else torch.tensor(source.motion))
         for source, sample in saved.changed
     ]
-    (before,) = judge.outcomes([Picture(case, saved.original.image)], outputs[:1])
+    (before,) = oracle.outcomes([Picture(case, saved.original.image)], outputs[:1])
     if before is None:
         raise InputError(f"{NOT_FINITE} on the unchanged image.")
     if reason := question.disagreement(finding, before):
         return {"state": "already_wrong", "reason": reason, "before": before}
-    afters = judge.outcomes(pictures, outputs[1:])
+    afters = oracle.outcomes(pictures, outputs[1:])
     broken = [at for at, after in enumerate(afters) if after and after.margin < 0]
     if not broken and None in afters:
         raise InputError(f"{NOT_FINITE} on a changed image.")

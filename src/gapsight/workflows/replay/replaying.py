@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gapsight.checks.invariance.judging import Judge
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.core.sample import Sample
+from gapsight.engine import Oracle
 from gapsight.models import Model, ModelSpec, load_model
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 from gapsight.report.wording import counted
 from gapsight.runner import Results, load_suite
 from gapsight.runner.devices import choose_device
@@ -64,10 +64,10 @@ def replay(
         with other.measuring():
             for (result, findings), question in zip(chosen, questions, strict=True):
                 progress.start(result.name, len(findings))
-                judge = Judge(other, question.stated, size)
+                oracle = Oracle(other, question.stated, size)
                 for first in range(0, len(findings), size):
                     block = findings[first : first + size]
-                    replayed += judge_again(block, result, results.folder, question, judge)
+                    replayed += judge_again(block, result, results.folder, question, oracle)
                     progress.advance(len(block))
     notes = [f"Left out: {counted(invalid, 'finding')} marked invalid."] if invalid else []
     if any(finding.state == "fixed" for finding in replayed):

@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import Any, Literal, get_args
 
-from gapsight.checks.invariance.grading import Grade
-from gapsight.checks.invariance.results import Outcome
 from gapsight.core.display import Row
 from gapsight.core.record import Record
 from gapsight.core.version import FORMAT
+from gapsight.engine import Grade, Outcome
 from gapsight.report.notebook import as_card
 from gapsight.report.wording import counted, spoken
 

@@ -10,14 +10,11 @@ from torch import Tensor
 
 from gapsight.checks import Invariance
 from gapsight.checks.base import Context
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.hunt import Plan
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.verifying import pictures_at
 from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.core.streams import derive_seed
+from gapsight.engine import Case, Oracle, Plan, pictures_at
 from gapsight.expectations import KeepsLabel, StaysIn
 from gapsight.models import Model
 from gapsight.regions.base import MissingRegion, Region
@@ -116,13 +113,15 @@ class Generator:
     def _search(
         self, model: Model, statement: _Statement, cases: Sequence[Case]
     ) -> list[Example | None]:
-        trial = statement.plan.trial(cases, Judge(model, KeepsLabel(), self._batch_size))
-        trails, _ = statement.plan.explore(trial, None)
-        self.queries += sum(trail.queries for trail in trails)
-        points = {k: one.worst_point for k, one in enumerate(trails) if one.worst_point is not None}
+        evaluator = statement.plan.evaluator(cases, Oracle(model, KeepsLabel(), self._batch_size))
+        histories, _ = statement.plan.explore(evaluator, None)
+        self.queries += sum(history.queries for history in histories)
+        points = {
+            k: one.worst_point for k, one in enumerate(histories) if one.worst_point is not None
+        }
         found: list[Example | None] = [None] * len(cases)
         if points:
-            pictures = pictures_at(trial, list(points), torch.stack(list(points.values())))
+            pictures = pictures_at(evaluator, list(points), torch.stack(list(points.values())))
             for row, picture in zip(points, pictures, strict=True):
                 classes = picture.case.claim.class_numbers or ()
                 found[row] = Example(picture.case.sample, picture.image, classes)

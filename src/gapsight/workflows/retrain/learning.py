@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from gapsight.checks.invariance.case import group_by
 from gapsight.core.errors import InputError, one_line
 from gapsight.core.sample import Sample
+from gapsight.engine import group_by
 from gapsight.models import Model
 from gapsight.models.moving import copy_of
 from gapsight.workflows.retrain.generating import Example

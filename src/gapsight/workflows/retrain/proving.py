@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gapsight.changes import Change, Compose, Jpeg, Noise, Rotation
 from gapsight.checks import Check, Invariance
-from gapsight.checks.invariance.results import Verdict
 from gapsight.core.intervals import Rate
+from gapsight.engine import Verdict
 from gapsight.runner import Results, Suite
 from gapsight.search import Grid, Guided
 from gapsight.workflows.retrain.results import BeforeAndAfter, Fates, Role, Statement

@@ -11,7 +11,7 @@ from gapsight.core.files import resolve_path, write_atomically
 from gapsight.core.streams import derive_seed
 from gapsight.data.listing import some_of
 from gapsight.models import Model, ModelSpec, load_model
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 from gapsight.runner import Suite, load_suite
 from gapsight.runner.baseline import Baseline, terms_of
 from gapsight.runner.execute import prepare

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from gapsight.checks.invariance.judging import Judge
 from gapsight.core.errors import InputError
 from gapsight.core.hashing import digest, digest_tensors
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data import Data
+from gapsight.engine import Oracle
 from gapsight.expectations import KeepsLabel
 from gapsight.models import Model
 from gapsight.runner.context import RunContext
@@ -95,9 +95,9 @@ class Sources:
         return []
 
     def _outputs(self, model: Model, samples: Sequence[Sample]) -> list[torch.Tensor]:
-        judge = Judge(model, KeepsLabel(), self._batch_size)
+        oracle = Oracle(model, KeepsLabel(), self._batch_size)
         with model.measuring():
-            return judge.outputs([one.image for one in samples], [one.levels for one in samples])
+            return oracle.outputs([one.image for one in samples], [one.levels for one in samples])
 
     def _read_again(self, source: Source) -> Sample:
         rows = range(source.row, source.row + 1)

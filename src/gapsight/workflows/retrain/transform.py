@@ -12,7 +12,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.data import Data, load_data
 from gapsight.models import load_model
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 from gapsight.runner.context import RunContext
 from gapsight.runner.progress import Progress
 from gapsight.workflows.retrain.generating import (

@@ -7,11 +7,11 @@ from gapsight import changes
 from gapsight.changes import Change
 from gapsight.checks import Invariance
 from gapsight.checks.base import Context
-from gapsight.checks.invariance.grading import Controls
 from gapsight.core.errors import InputError, suggest
 from gapsight.core.scene import Scene
 from gapsight.core.space import Space
 from gapsight.data import Data
+from gapsight.engine import Controls
 from gapsight.expectations import Expectation, KeepsAnswer
 from gapsight.models import Model
 from gapsight.regions import Mask, Objects, Outside, Region

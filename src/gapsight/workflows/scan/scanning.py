@@ -20,9 +20,9 @@ from gapsight.runner.context import RunContext
 from gapsight.runner.execute import RunCheck, execute, prepare
 from gapsight.runner.progress import Progress
 from gapsight.workflows.scan import DEFAULT_BUDGET, SUITE_FILE
-from gapsight.workflows.scan.budget import FIRST_ROUND_SHARE, PROBES, Purse, least_budget
+from gapsight.workflows.scan.budget import FIRST_ROUND_SHARE, PROBES, Budget, least_budget
 from gapsight.workflows.scan.candidates import Candidate, candidates_for
-from gapsight.workflows.scan.first_round import Glance, first_round
+from gapsight.workflows.scan.first_round import Pilot, first_round
 from gapsight.workflows.scan.ranking import Scanned, headline, second_choices, worst_first
 from gapsight.workflows.scan.suite_text import write_suite
 
@@ -84,35 +84,34 @@ def _without_checks(model: Any, data: Any, seed: int) -> Suite:
 def _two_rounds(
     candidates: Sequence[Candidate], context: RunContext, budget: int, run_one: RunCheck
 ) -> list[Scanned]:
-    glances, first = first_round(candidates, context, int((budget - PROBES) * FIRST_ROUND_SHARE))
+    pilots, first = first_round(candidates, context, int((budget - PROBES) * FIRST_ROUND_SHARE))
     # One grey photo among colour ones must not rule out hue.
     enough = min(3, len(context.data))
-    idle = [glance for glance in glances if glance.idle and glance.cases >= enough]
-    active = [glance for glance in glances if glance not in idle] or glances
-    purse = Purse(active, budget - PROBES - first, len(context.data))
+    idle = [pilot for pilot in pilots if pilot.idle and pilot.cases >= enough]
+    active = [pilot for pilot in pilots if pilot not in idle] or pilots
+    passes = Budget(active, budget - PROBES - first, len(context.data))
     done = []
-    while purse.waiting:
-        glance, check = purse.next_check()
+    while passes.waiting:
+        pilot, check = passes.next_check()
         result = run_one(check)
         assert isinstance(result, InvarianceResult)
-        purse.pay(glance.candidate, result)
-        done.append(Scanned(check, _worded(result, glance, context), glance.candidate.replaces))
+        passes.pay(pilot.candidate, result)
+        done.append(Scanned(check, _worded(result, pilot, context), pilot.candidate.replaces))
     context.notes.append(
-        f"The scan used at most {budget - purse.left:,} of its budget of {budget:,} passes through "
-        f"the model, heat maps apart. A first round of {first:,} decided how many images each "
-        f"change gets. Those were drawn anew, and searched with {purse.effort.steps} tries each."
+        f"The scan used at most {budget - passes.left:,} of its budget of {budget:,} passes "
+        f"through the model, heat maps apart. A first round of {first:,} decided how many images "
+        f"each change gets. Those were drawn anew, and searched with {passes.effort.steps} tries "
+        "each."
     )
-    if len(active) < len(glances):
-        names = ", ".join(glance.candidate.name for glance in idle)
+    if len(active) < len(pilots):
+        names = ", ".join(pilot.candidate.name for pilot in idle)
         context.notes.append(f"Left out, as they altered no image of the first round: {names}.")
     return done
 
 
-def _worded(result: InvarianceResult, glance: Glance, context: RunContext) -> InvarianceResult:
+def _worded(result: InvarianceResult, pilot: Pilot, context: RunContext) -> InvarianceResult:
     notes = [*result.notes, *second_choices(result, context.model)]
-    sentence = headline(glance.candidate.subject, result, context.model)
-    if glance.broken and not result.gap_rate.count:
-        sentence += (
-            f" But the first round broke {glance.broken:,} of {glance.cases:,}, so test more."
-        )
+    sentence = headline(pilot.candidate.subject, result, context.model)
+    if pilot.broken and not result.gap_rate.count:
+        sentence += f" But the first round broke {pilot.broken:,} of {pilot.cases:,}, so test more."
     return result.model_copy(update={"headline": sentence, "notes": tuple(notes)})

@@ -11,7 +11,7 @@ from gapsight.core.errors import InputError, suggest
 from gapsight.core.files import write_atomically
 from gapsight.coverage import NC, TKNC, Activations, CoverageState, Profile
 from gapsight.coverage.activations import Array
-from gapsight.models.borrowing import plain_autograd
+from gapsight.models.modes import plain_autograd
 from gapsight.report.exports.table import write_csv
 from gapsight.runner import Suite, load_suite
 from gapsight.runner.context import RunContext
@@ -19,9 +19,9 @@ from gapsight.runner.execute import prepare
 from gapsight.runner.progress import Progress
 from gapsight.runner.results import RESULTS_FILE
 from gapsight.runner.store import Store
-from gapsight.workflows.select.doubt import DoubtJob
 from gapsight.workflows.select.ordering import apfd, by_added_cells, without_redundant
 from gapsight.workflows.select.results import Ranking, Selection
+from gapsight.workflows.select.uncertainty import UncertaintyJob
 
 # Apart from a run's store, whose units a selection would otherwise prune.
 _WORK = ".selection"
@@ -58,16 +58,25 @@ def select(
     measures = stated is not None or by == "coverage" or "activations" in context.model.gives
 
     with Store.open(folder / _WORK) as context.store, plain_autograd():
-        job = DoubtJob()
-        doubts = [d for unit in context.units(job) for d in job.read(unit)] if classifies else []
+        job = UncertaintyJob()
+        uncertainties = (
+            [d for unit in context.units(job) for d in job.read(unit)] if classifies else []
+        )
         fields: dict[str, object] = {}
-        scores = {doubt.sample: doubt.gini for doubt in sorted(doubts, key=lambda d: -d.gini)}
+        scores = {
+            uncertainty.sample: uncertainty.gini
+            for uncertainty in sorted(uncertainties, key=lambda d: -d.gini)
+        }
         if measures:
             fields, added = _cover(
                 stated or Coverage(name="select", criteria=(TKNC(), NC())), context
             )
             scores = added if by == "coverage" else scores
-        wrong = {doubt.sample: doubt.wrong for doubt in doubts if doubt.wrong is not None}
+        wrong = {
+            uncertainty.sample: uncertainty.wrong
+            for uncertainty in uncertainties
+            if uncertainty.wrong is not None
+        }
         faults = [wrong[sample] for sample in scores if sample in wrong]
         selection = Selection.model_validate(
             fields
@@ -79,7 +88,11 @@ def select(
                 "unreadable": tuple(dict.fromkeys(context.unreadable)),
             }
         )
-        _write(selection, {doubt.sample: doubt.answer for doubt in doubts}, folder)
+        _write(
+            selection,
+            {uncertainty.sample: uncertainty.answer for uncertainty in uncertainties},
+            folder,
+        )
         context.store.prune()
     return selection
 

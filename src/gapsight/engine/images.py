@@ -14,7 +14,7 @@ _STRIP_SIDE = 160
 
 
 @dataclass(frozen=True)
-class Album:
+class ImageWriter:
     """Worst images go to `images/<check>/`, and all else to `details/<check>/<shelf>/`."""
 
     folder: Path
@@ -22,9 +22,9 @@ class Album:
     saved: dict[str, list[str]] = field(default_factory=dict)
     """The paths written so far, by stem."""
 
-    def save(self, shelf: str | None, stem: str, image: Tensor, levels: int = 255) -> str:
+    def save(self, subfolder: str | None, stem: str, image: Tensor, levels: int = 255) -> str:
         """Write a (C, H, W) image, and give its path relative to the run's folder."""
-        place = f"details/{self.check}/{shelf}" if shelf else f"images/{self.check}"
+        place = f"details/{self.check}/{subfolder}" if subfolder else f"images/{self.check}"
         path = f"{place}/{stem}.png"
         write_png(self.folder / path, image.detach().cpu(), levels)
         self.saved.setdefault(stem, []).append(path)

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gapsight.changes.sensor import compressed
-from gapsight.checks.invariance.judging import Picture
 from gapsight.core.scene import Scene
 from gapsight.core.streams import stream
+from gapsight.engine.prediction import Picture
 
 _QUALITY = 75
 _SHIFT = 0.01
@@ -36,7 +36,7 @@ def jittered(picture: Picture, number: int) -> Picture:
     return Picture(picture.case, image, motion)
 
 
-def shaken(scene: Scene, generators: Sequence[torch.Generator]) -> Scene:
+def randomly_transformed(scene: Scene, generators: Sequence[torch.Generator]) -> Scene:
     """The scene under a random fractional shift and compression, with gradients."""
     images, motions = [], []
     for image, generator in zip(scene.images, generators, strict=True):

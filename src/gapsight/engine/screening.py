@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.judging import Judge, Picture
-from gapsight.checks.invariance.results import Outcome, Verdict
 from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
 from gapsight.core.rounding import round_to_levels
 from gapsight.core.sample import Box, Sample
 from gapsight.core.streams import derive_seed
+from gapsight.engine.cases import Case
+from gapsight.engine.prediction import Oracle, Picture
+from gapsight.engine.records import Outcome, Verdict
 from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.regions.base import MissingRegion, Region
 
@@ -36,18 +36,18 @@ class Screened:
 
 
 def screen(
-    samples: list[Sample], region: Region | None, judge: Judge, target: int | None, seed: int
+    samples: list[Sample], region: Region | None, oracle: Oracle, target: int | None, seed: int
 ) -> list[Screened]:
     """One entry per finding to come, in the samples' order."""
     samples = [replace(s, image=round_to_levels(s.image, s.levels)) for s in samples]
-    outputs = judge.outputs([s.image for s in samples], [s.levels for s in samples])
+    outputs = oracle.outputs([s.image for s in samples], [s.levels for s in samples])
     entries = [
         (entry, output)
         for sample, output in zip(samples, outputs, strict=True)
-        for entry in _claim(_locate(sample, region, judge), output, judge, target, seed)
+        for entry in _claim(_locate(sample, region, oracle), output, oracle, target, seed)
     ]
     claimed = [(Picture(e.case, e.sample.image), output) for e, output in entries if e.case]
-    befores = iter(judge.outcomes([p for p, _ in claimed], [output for _, output in claimed]))
+    befores = iter(oracle.outcomes([p for p, _ in claimed], [output for _, output in claimed]))
     return [_weigh(entry, next(befores)) if entry.case else entry for entry, _ in entries]
 
 
@@ -57,7 +57,7 @@ def visible_share(region: Tensor, frame: Box) -> float:
     return float(region[top : math.ceil(frame[3]), left : math.ceil(frame[2])].sum() / region.sum())
 
 
-def _locate(sample: Sample, region: Region | None, judge: Judge) -> Screened:
+def _locate(sample: Sample, region: Region | None, oracle: Oracle) -> Screened:
     if region is None:
         return Screened(sample)
     try:
@@ -67,7 +67,7 @@ def _locate(sample: Sample, region: Region | None, judge: Judge) -> Screened:
     if not mask.any():
         return Screened(sample).settled("inconclusive", "The region is empty.")
     entry = Screened(
-        sample, mask, visible_share(mask, judge.model.preprocessing.frame(sample.size))
+        sample, mask, visible_share(mask, oracle.model.preprocessing.frame(sample.size))
     )
     if entry.visible == 0:
         return entry.settled("inconclusive", "The model's crop hides all of the region.")
@@ -75,14 +75,14 @@ def _locate(sample: Sample, region: Region | None, judge: Judge) -> Screened:
 
 
 def _claim(
-    entry: Screened, output: Tensor, judge: Judge, target: int | None, seed: int
+    entry: Screened, output: Tensor, oracle: Oracle, target: int | None, seed: int
 ) -> list[Screened]:
     if entry.verdict:
         return [entry]
     if output.isnan().any():
         return [entry.settled("inconclusive", f"{NOT_FINITE} on the unchanged image.")]
     try:
-        claims = judge.expect.claims(judge.model, Unchanged(entry.sample, entry.region, output))
+        claims = oracle.expect.claims(oracle.model, Unchanged(entry.sample, entry.region, output))
     except NothingToFollow as nothing:
         return [entry.settled("already_wrong", str(nothing))]
     except InputError as error:  # Labels that could not be checked up front.

@@ -4,7 +4,7 @@ import torchvision
 from torch import nn
 
 import gapsight as gs
-from gapsight.models.hastening import hastened
+from gapsight.models.fusing import fuse
 from support.small import noise_images
 
 IMAGES = noise_images(2, 32, 48)
@@ -24,10 +24,10 @@ def count_norms(module):
 def test_the_copy_has_no_batch_norm_and_gives_the_same_outputs():
     module = with_statistics(torchvision.models.resnet18(num_classes=5))
     model = gs.load_model(module)
-    swift = hastened(model, IMAGES.shape[1:])
-    assert (count_norms(swift.module), count_norms(module), module.training) == (0, 20, True)
+    fused = fuse(model, IMAGES.shape[1:])
+    assert (count_norms(fused.module), count_norms(module), module.training) == (0, 20, True)
     assert module.conv1.weight.is_contiguous()
-    torch.testing.assert_close(swift(IMAGES), model(IMAGES), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(fused(IMAGES), model(IMAGES), atol=1e-4, rtol=1e-4)
 
 
 class Awkward(nn.Module):
@@ -48,7 +48,7 @@ class Awkward(nn.Module):
 )
 def test_a_network_that_the_copy_would_change_is_used_as_it_is(join):
     model = gs.load_model(with_statistics(Awkward(join)))
-    assert hastened(model, IMAGES.shape[1:]) is model
+    assert fuse(model, IMAGES.shape[1:]) is model
 
 
 class SilentOnNoise(nn.Module):
@@ -66,4 +66,4 @@ class SilentOnNoise(nn.Module):
 
 def test_a_wrong_copy_is_noticed_where_the_output_hides_it():
     model = gs.load_model(with_statistics(SilentOnNoise()))
-    assert hastened(model, IMAGES.shape[1:]) is model
+    assert fuse(model, IMAGES.shape[1:]) is model

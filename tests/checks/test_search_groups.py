@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from gapsight.changes import Hue, Pixels
-from gapsight.checks.invariance import parties as module
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.parties import parties
+from gapsight.engine import searching as module
+from gapsight.engine.cases import Case
+from gapsight.engine.searching import search_groups
 from support.small import StrongestChannel, run_check, samples_of, verdicts
 
 CPU = torch.device("cpu")
@@ -23,9 +23,9 @@ def test_only_a_wide_change_on_a_cpu_is_split_and_like_sizes_go_together(room_fo
     room_for(3 * 3 * 70 * 70)
     samples = samples_of(torch.rand(3, side, side) for side in SIDES)
     cases = [Case(sample, None, None, 0, sample.id) for sample in samples]
-    assert parties(Pixels(), cases, CPU) == [[1, 3, 4], [0], [2]]
-    assert parties(Hue(), cases, CPU) == [[0, 1, 2, 3, 4]]
-    assert parties(Pixels(), cases, torch.device("cuda")) == [[0, 1, 2, 3, 4]]
+    assert search_groups(Pixels(), cases, CPU) == [[1, 3, 4], [0], [2]]
+    assert search_groups(Hue(), cases, CPU) == [[0, 1, 2, 3, 4]]
+    assert search_groups(Pixels(), cases, torch.device("cuda")) == [[0, 1, 2, 3, 4]]
 
 
 def test_splitting_changes_no_finding(room_for):

@@ -11,7 +11,7 @@ Stop = Literal["budget", "goal", "plateau", "exhausted", "no_gradient"]
 _Item = TypeVar("_Item")
 
 
-class Try(NamedTuple):
+class Query(NamedTuple):
     step: int
     loss: float
     margin: float
@@ -22,12 +22,12 @@ class Try(NamedTuple):
     def broken(self) -> bool:
         return self.margin < 0
 
-    def is_worse_than(self, other: "Try | None") -> bool:
+    def is_worse_than(self, other: "Query | None") -> bool:
         """A broken image always beats an intact one, so that no gap is lost to a lower loss."""
         return other is None or (self.broken, -self.loss) > (other.broken, -other.loss)
 
 
-class Thinned(Generic[_Item]):
+class Subsampled(Generic[_Item]):
     """Evenly spaced items from a sequence of unknown length, in bounded memory."""
 
     def __init__(self, most: int) -> None:
@@ -43,29 +43,29 @@ class Thinned(Generic[_Item]):
 
 
 @dataclass
-class Trail:
+class History:
     queries: int = 0
     stopped: Stop | None = None
-    worst: Try | None = None
+    worst: Query | None = None
     worst_point: Tensor | None = None
     unusable: int = 0
     """How many tries gave outputs that were not finite."""
-    tries: Thinned[Try] = field(default_factory=lambda: Thinned(98))
-    milestones: Thinned[tuple[Try, Tensor]] = field(default_factory=lambda: Thinned(8))
+    tries: Subsampled[Query] = field(default_factory=lambda: Subsampled(98))
+    milestones: Subsampled[tuple[Query, Tensor]] = field(default_factory=lambda: Subsampled(8))
     """Some of the tries that were the worst so far, with their points."""
 
     def note(
         self, loss: float, margin: float, score: float, target: float | None = None
-    ) -> Try | None:
+    ) -> Query | None:
         """Count one more try, and return it unless its output was unusable."""
         self.queries += 1
         if not (math.isfinite(loss) and math.isfinite(margin)):
             self.unusable += 1
             return None
-        tried = Try(self.queries, loss, margin, score, target)
+        tried = Query(self.queries, loss, margin, score, target)
         self.tries.add(tried)
         return tried
 
-    def keep(self, tried: Try, point: Tensor) -> None:
+    def keep(self, tried: Query, point: Tensor) -> None:
         self.worst, self.worst_point = tried, point.clone()
         self.milestones.add((tried, self.worst_point))

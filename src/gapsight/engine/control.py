@@ -9,13 +9,13 @@ import torch
 from scipy import ndimage, signal
 from torch import Tensor
 
-from gapsight.checks.invariance.album import Album
-from gapsight.checks.invariance.case import Case
-from gapsight.checks.invariance.hunt import Catch, Plan, hunt
-from gapsight.checks.invariance.judging import Judge
-from gapsight.checks.invariance.results import Control
-from gapsight.checks.invariance.screening import visible_share
 from gapsight.core.sample import Box
+from gapsight.engine.cases import Case
+from gapsight.engine.images import ImageWriter
+from gapsight.engine.prediction import Oracle
+from gapsight.engine.records import Control
+from gapsight.engine.screening import visible_share
+from gapsight.engine.searching import Plan, SearchResult, search
 
 _EQUAL_ENOUGH = 0.9
 _NO_ROOM = "The region fills the model's view, so there is no other area to compare it with."
@@ -46,7 +46,7 @@ def control_region(region: Tensor, frame: Box) -> Tensor:
 
 
 def search_controls(
-    plan: Plan, cases: Sequence[Case], judge: Judge, album: Album
+    plan: Plan, cases: Sequence[Case], oracle: Oracle, writer: ImageWriter
 ) -> list[Control | None]:
     """A control for each case that has a region."""
     controls: list[Control | None] = [None] * len(cases)
@@ -54,7 +54,7 @@ def search_controls(
     for position, case in enumerate(cases):
         if case.region is None:
             continue
-        frame = judge.model.preprocessing.frame(case.sample.size)
+        frame = oracle.model.preprocessing.frame(case.sample.size)
         other = control_region(case.region, frame)
         if other.any():
             area = float(other.sum() / case.region.sum()) / visible_share(case.region, frame)
@@ -62,24 +62,24 @@ def search_controls(
         else:
             controls[position] = Control(about_region=None, words=_NO_ROOM)
     if moved:
-        trial = plan.trial([case for case, _ in moved.values()], judge)
+        evaluator = plan.evaluator([case for case, _ in moved.values()], oracle)
         # The first break answers the question, unless the stated search aimed further.
         until = plan.search.until or "broken"
-        catches = hunt(plan, trial, judge, album, until=until, shelf="control")
-        for (position, (case, area)), catch in zip(moved.items(), catches, strict=True):
-            controls[position] = _control(case, area, catch, album)
+        results = search(plan, evaluator, oracle, writer, until=until, subfolder="control")
+        for (position, (case, area)), result in zip(moved.items(), results, strict=True):
+            controls[position] = _control(case, area, result, writer)
     return controls
 
 
-def _control(case: Case, area: float, catch: Catch, album: Album) -> Control:
+def _control(case: Case, area: float, result: SearchResult, writer: ImageWriter) -> Control:
     assert case.region is not None
     equal = area >= _EQUAL_ENOUGH
     other = "An equal area elsewhere" if equal else f"The rest of the image ({area:.0%} as large)"
     about_region = None
-    if catch.verdict == "gap":
+    if result.verdict == "gap":
         about_region, words = False, f"Not about this region. {other} breaks it too."
-    elif catch.verdict == "inconclusive":
-        words = f"The control cannot tell. {catch.reason}"
+    elif result.verdict == "inconclusive":
+        words = f"The control cannot tell. {result.reason}"
     elif equal:
         about_region, words = True, f"About this region. {other} held under the same search."
     else:
@@ -88,9 +88,9 @@ def _control(case: Case, area: float, catch: Catch, album: Album) -> Control:
         about_region=about_region,
         words=words,
         area=round(area, 3),
-        verdict=catch.verdict,
-        queries=catch.trail.queries,
-        after=catch.worst and catch.worst.outcome,
-        image=catch.worst and catch.worst.path,
-        region=album.save("control_region", case.stem, case.region[None]),
+        verdict=result.verdict,
+        queries=result.history.queries,
+        after=result.worst and result.worst.outcome,
+        image=result.worst and result.worst.path,
+        region=writer.save("control_region", case.stem, case.region[None]),
     )

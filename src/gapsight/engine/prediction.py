@@ -7,11 +7,34 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gapsight.checks.invariance.case import Case, group_by, motion_in_input
-from gapsight.checks.invariance.results import Outcome
 from gapsight.core.claim import Assessment, Claim
+from gapsight.engine.cases import Case, group_by, motion_in_input
+from gapsight.engine.records import Outcome
 from gapsight.expectations import Expectation
 from gapsight.models import Model
+
+
+def predict(
+    model: Model, images: Sequence[Tensor], levels: Sequence[int] | int, batch_size: int
+) -> list[Tensor]:
+    """The model's output for each (C, H, W) image, whatever their sizes."""
+    each = [levels] * len(images) if isinstance(levels, int) else levels
+    inputs: dict[int, Tensor] = {}
+    for alike in group_by(zip((image.shape for image in images), each, strict=True)):
+        batch = torch.stack([images[k] for k in alike]).to(model.device)
+        inputs.update(zip(alike, model.preprocessing.exactly(batch, each[alike[0]]), strict=True))
+    found: dict[int, Tensor] = {}
+    for rows in _batches([inputs[k] for k in range(len(images))], batch_size):
+        with torch.no_grad():
+            outputs = model.forward(torch.stack([inputs[k] for k in rows]))
+        found.update(zip(rows, outputs, strict=True))
+    return [found[k] for k in range(len(images))]
+
+
+def _batches(tensors: Sequence[Tensor], size: int) -> Iterator[list[int]]:
+    for alike in group_by(tensor.shape for tensor in tensors):
+        for first in range(0, len(alike), size):
+            yield alike[first : first + size]
 
 
 @dataclass(frozen=True)
@@ -24,26 +47,16 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Oracle:
     model: Model
     expect: Expectation
     batch_size: int
-    swift_model: Model | None = None
+    fused_model: Model | None = None
     """What searches run on, in place of the model that judges."""
 
     def outputs(self, images: Sequence[Tensor], levels: Sequence[int]) -> list[Tensor]:
         """The model's output for each image, whatever their sizes."""
-        inputs: dict[int, Tensor] = {}
-        for alike in group_by(zip((image.shape for image in images), levels, strict=True)):
-            batch = torch.stack([images[k] for k in alike]).to(self.model.device)
-            ready = self.model.preprocessing.exactly(batch, levels[alike[0]])
-            inputs.update(zip(alike, ready, strict=True))
-        found: dict[int, Tensor] = {}
-        for batch_rows in self._batches([inputs[k] for k in range(len(images))]):
-            with torch.no_grad():
-                outputs = self.model.forward(torch.stack([inputs[k] for k in batch_rows]))
-            found.update(zip(batch_rows, outputs, strict=True))
-        return [found[k] for k in range(len(images))]
+        return predict(self.model, images, levels, self.batch_size)
 
     def assess(
         self, pictures: Sequence[Picture], outputs: Sequence[Tensor] | None = None
@@ -51,7 +64,7 @@ class Judge:
         """Each picture against its case's claim."""
         outputs = self._outputs_of(pictures) if outputs is None else outputs
         parts, order = [], []
-        for rows in self._batches(outputs):
+        for rows in _batches(outputs, self.batch_size):
             claims = [pictures[k].case.claim for k in rows]
             motion = self._motion([pictures[k] for k in rows])
             parts.append(
@@ -91,11 +104,6 @@ class Judge:
 
     def _outputs_of(self, pictures: Sequence[Picture]) -> list[Tensor]:
         return self.outputs([p.image for p in pictures], [p.case.sample.levels for p in pictures])
-
-    def _batches(self, tensors: Sequence[Tensor]) -> Iterator[list[int]]:
-        for alike in group_by(tensor.shape for tensor in tensors):
-            for first in range(0, len(alike), self.batch_size):
-                yield alike[first : first + self.batch_size]
 
     def _motion(self, pictures: Sequence[Picture]) -> Tensor | None:
         if not self.expect.spatial or all(picture.motion is None for picture in pictures):

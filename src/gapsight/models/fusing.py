@@ -22,7 +22,7 @@ _MOST_PARAMETERS = 200_000_000
 _LARGE_INPUT = 512 * 512
 
 
-def hastened(model: Model, shape: torch.Size) -> Model:
+def fuse(model: Model, shape: torch.Size) -> Model:
     """`model` with its batch norms folded into their convolutions, and channels last.
 
     The copy is tried on noise of the image `shape`. If it answers differently, if its layers
@@ -33,29 +33,29 @@ def hastened(model: Model, shape: torch.Size) -> Model:
     large = math.prod(model.preprocessing.input_size((shape[-2], shape[-1]))) > _LARGE_INPUT
     if large and not any(type(module) is nn.BatchNorm2d for module in model.module.modules()):
         return model  # The trial below would cost a detector many seconds, with nothing to fold.
-    noise = torch.rand(2, *shape, generator=stream("hastening")).to(model.device)
+    noise = torch.rand(2, *shape, generator=stream("fusing")).to(model.device)
     try:
         with model.measuring(), torch.no_grad():
-            expected, swift = model(noise), copy.copy(model)
-            swift.network = network = copy_of(model.module).requires_grad_(False)
+            expected, fused = model(noise), copy.copy(model)
+            fused.network = network = copy_of(model.module).requires_grad_(False)
             with _layer_inputs(network) as before:
-                pairs = _pairs(network, partial(swift, noise))
+                pairs = _pairs(network, partial(fused, noise))
             _fold(network, pairs)
             for module in network.modules():
                 if type(module) is nn.Conv2d:
                     module.weight.data = module.weight.contiguous(memory_format=torch.channels_last)
             with _layer_inputs(network) as after:
-                found = swift(noise)
+                found = fused(noise)
         if "gradients" in model.gives:
             with torch.enable_grad():
-                torch.autograd.grad(swift(noise.requires_grad_()).sum(), noise)
+                torch.autograd.grad(fused(noise.requires_grad_()).sum(), noise)
     except Exception:  # Such as a `view` that needs the usual layout.
         return model
     # The output alone may hide a wrong copy: a detector finds nothing in noise either way.
     same_inside = len(after) == len(before) and all(
         _agree(*pair, _INNER_TOLERANCE) for pair in zip(after, before, strict=True)
     )
-    return swift if same_inside and _agree(found, expected, _TOLERANCE) else model
+    return fused if same_inside and _agree(found, expected, _TOLERANCE) else model
 
 
 def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:
@@ -70,7 +70,7 @@ def _layer_inputs(network: nn.Module) -> Iterator[list[Tensor]]:
 
     def note(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         if inputs and (count := inputs[0].numel()):
-            places = torch.randint(count, (_VALUES_COMPARED,), generator=stream("hastening"))
+            places = torch.randint(count, (_VALUES_COMPARED,), generator=stream("fusing"))
             given.append(inputs[0].flatten()[places])
 
     layers = (module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from gapsight.checks.invariance.findings import Brief, Findings
-from gapsight.checks.invariance.grading import WEAKEST_FIRST, Grade, reaches
-from gapsight.checks.invariance.results import Finding, Verdict
+from gapsight.checks.invariance.results import Finding
 from gapsight.checks.results import Status
 from gapsight.core.fields import Share
 from gapsight.core.intervals import Rate
 from gapsight.core.spec import Spec
+from gapsight.engine import WEAKEST_FIRST, Grade, Verdict, reaches
 
 
 class PassRule(Spec):

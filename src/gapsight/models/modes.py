@@ -21,7 +21,7 @@ def plain_autograd() -> Iterator[None]:
 
 
 @contextmanager
-def borrowed(network: object) -> Iterator[None]:
+def eval_mode(network: object) -> Iterator[None]:
     """Put `network` in eval mode if it is a module. Its modes and buffers return afterwards."""
     modules = list(network.modules()) if isinstance(network, nn.Module) else []
     # A frozen TorchScript module has no mode.

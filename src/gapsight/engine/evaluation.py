@@ -1,22 +1,29 @@
 """From a search's points to assessed outputs, for cases of mixed sizes in one batch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 
 import torch
 from torch import Tensor
 
 from gapsight.changes import Change
-from gapsight.checks.invariance.case import Case, group_by, motion_in_input, scene_of
 from gapsight.core.claim import Assessment, Claim
 from gapsight.core.scene import Scene
 from gapsight.core.space import Bounds, Space
+from gapsight.core.streams import stream
+from gapsight.engine.cases import Case, group_by, motion_in_input, scene_of
+from gapsight.engine.jitter import randomly_transformed
 from gapsight.expectations import Expectation
 from gapsight.models import Model
+
+_COPIES = 2
+
 
 _RARE = 0.005
 
 
-class ChangeTrial:
+class ChangeEvaluator:
     """Each size is rendered on its own. They meet again after the model's resize."""
 
     repeatable = True
@@ -104,3 +111,30 @@ def _copy_is_faithful(model: Model, scene: Scene) -> bool:
     real = model.preprocessing.exactly(image, scene.levels)
     differs = ~torch.isclose(model.preprocessing(image, scene.levels), real, atol=1e-4)
     return bool(differs.float().mean() < _RARE)
+
+
+class RobustEvaluator:
+    """Whether an image is broken is still decided on the undisturbed one."""
+
+    repeatable = False
+
+    def __init__(self, evaluator: ChangeEvaluator) -> None:
+        self.claims, self.seeds = evaluator.claims, evaluator.seeds
+        self.spaces, self.bounds = evaluator.spaces, evaluator.bounds
+        self.batch_size = max(1, evaluator.batch_size // (1 + _COPIES))
+        self._evaluator = evaluator
+        self._tries = [count() for _ in evaluator.seeds]
+
+    def __call__(self, rows: Tensor, points: Tensor) -> Assessment:
+        listed = rows.tolist()
+        scenes = self._evaluator.render(listed, points)
+        plain = self._evaluator.assess(listed, scenes)
+        own = [stream(self.seeds[row], "robust", next(self._tries[row])) for row in listed]
+        disturbed = torch.zeros_like(plain.loss)
+        for _ in range(_COPIES):
+            copies = [
+                (at, randomly_transformed(scene, [own[k] for k in at])) for at, scene in scenes
+            ]
+            disturbed = disturbed + self._evaluator.assess(listed, copies).loss / _COPIES
+        # The milder of the two, so that a point is only as bad as it stays.
+        return replace(plain, loss=plain.loss.maximum(disturbed))

@@ -9,10 +9,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from gapsight.checks.base import Bench, Check, Context, Job
-from gapsight.checks.invariance.album import Album
+from gapsight.checks.base import Check, Context, Job, Workspace
 from gapsight.checks.invariance.findings import Brief, Findings
-from gapsight.checks.invariance.grading import WEAKEST_FIRST
 from gapsight.checks.invariance.results import Finding
 from gapsight.checks.stability.results import Explanation, Heat
 from gapsight.checks.stability.settings import Neighbourhood
@@ -24,6 +22,7 @@ from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.core.streams import derive_seed
 from gapsight.data import Data
 from gapsight.data.png import read_png
+from gapsight.engine import WEAKEST_FIRST, ImageWriter
 from gapsight.explain import GradCAM, Saliency
 from gapsight.explain.base import Explainer
 from gapsight.explain.distances import is_blank
@@ -46,7 +45,7 @@ def explained(findings: Findings, check: Check, context: Context) -> Findings:
     if not chosen:
         return findings
     images = _Images([each for row in chosen for each in _both(findings[row], row, context.folder)])
-    job = ExplainingJob(
+    job = HeatMapJob(
         f"{check.name}: heat maps", check.folder_name, derive_seed(context.seed, check.name)
     )
     heats = [
@@ -106,7 +105,7 @@ class _Images(Data):
 
 
 @dataclass(frozen=True)
-class ExplainingJob(Job):
+class HeatMapJob(Job):
     title: str
     folder_name: str
     seed: int
@@ -114,37 +113,39 @@ class ExplainingJob(Job):
     def fingerprint(self) -> str | None:
         return fingerprint(*vars(self).values(), _NEIGHBOURHOOD)
 
-    def __call__(self, bench: Bench) -> None:
-        subjects = [Subject.of(bench.model, sample) for sample in bench.samples]
-        explainer = _explainer(subjects[0], bench.batch_size)
+    def __call__(self, work: Workspace) -> None:
+        subjects = [Subject.of(work.model, sample) for sample in work.samples]
+        explainer = _explainer(subjects[0], work.batch_size)
         heats = [
-            self._heat(sample, subject, explainer, bench)
-            for sample, subject in zip(bench.samples, subjects, strict=True)
+            self._heat(sample, subject, explainer, work)
+            for sample, subject in zip(work.samples, subjects, strict=True)
         ]
-        (bench.folder / _HEATS_FILE).write_bytes(_HEATS.dump_json(heats))
+        (work.folder / _HEATS_FILE).write_bytes(_HEATS.dump_json(heats))
 
-    def _heat(self, sample: Sample, subject: Subject, explainer: Explainer, bench: Bench) -> Heat:
-        album, seed = Album(bench.folder, self.folder_name), derive_seed(self.seed, sample.id)
+    def _heat(
+        self, sample: Sample, subject: Subject, explainer: Explainer, work: Workspace
+    ) -> Heat:
+        writer, seed = ImageWriter(work.folder, self.folder_name), derive_seed(self.seed, sample.id)
         fields = {
             "explainer": type(explainer).__name__,
             "answer": subject.answer,
-            "image": album.save("seen", sample.stem, subject.image[0]),
+            "image": writer.save("seen", sample.stem, subject.image[0]),
         }
         maps = subject.map_by(explainer, seed)
         if is_blank(maps).all():
             return Heat.model_validate(fields)
         metric = _NEIGHBOURHOOD.metric(
-            subject.model, subject.image, subject.target, bench.batch_size, seed
+            subject.model, subject.image, subject.target, work.batch_size, seed
         )
         stability = metric.scores(explainer, maps).score
         found = {
-            "map": album.save("heat", sample.stem, as_grey(maps)[0]),
+            "map": writer.save("heat", sample.stem, as_grey(maps)[0]),
             "stability": stability if math.isfinite(stability) else None,
         }
         if "region" in sample.masks:
-            region = seen_mask(bench.model, sample.masks["region"])
+            region = seen_mask(work.model, sample.masks["region"])
             found |= {
-                "region": album.save("seen-region", sample.stem, region[None]),
+                "region": writer.save("seen-region", sample.stem, region[None]),
                 "inside": _share_inside(maps[0, 0], region),
                 "area": float(region.mean()),
             }

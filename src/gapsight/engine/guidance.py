@@ -7,33 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gapsight.checks.base import Context
-from gapsight.checks.invariance.judging import Picture
-from gapsight.checks.invariance.results import Reach
-from gapsight.checks.invariance.trial import ChangeTrial
-from gapsight.checks.recording import covered_by, profile_of
 from gapsight.core.claim import Assessment
-from gapsight.core.errors import at_field
 from gapsight.core.fingerprint import Fingerprinted
 from gapsight.core.hashing import digest, digest_tensors
 from gapsight.coverage import NBC, Activations, CoverageState, Profile, Recorder
-from gapsight.coverage.layout import Layout
-from gapsight.coverage.profile_field import open_profile
-from gapsight.data import Data
+from gapsight.engine.evaluation import ChangeEvaluator
+from gapsight.engine.prediction import Picture
+from gapsight.engine.records import Reach
 from gapsight.models import Model
-from gapsight.search.guided import Guided
 
 _MOST_NAMED = 50
-
-
-def sources_of(search: Guided, context: Context) -> tuple[Layout, Profile | Data]:
-    """The neurons, and their profile or the images for it. Refuses a model without activations."""
-    with at_field("neurons" if "activations" in context.model.gives else "kind"):
-        layout = Recorder.of(context.model, context.first_sample.image, search.neurons).layout
-    with at_field("profile"):
-        return layout, context.data if search.profile is None else open_profile(
-            search.profile, layout
-        )
 
 
 @dataclass(frozen=True)
@@ -42,12 +25,6 @@ class Guide(Fingerprinted):
 
     profile: Profile
     baseline: CoverageState
-
-    @classmethod
-    def measured(cls, search: Guided, name: str, context: Context) -> "Guide":
-        layout, training = sources_of(search, context)
-        profile = profile_of(training, layout, name, context)
-        return cls(profile, covered_by(context.data, [search.criterion], profile, name, context))
 
     def fingerprint(self) -> str:
         cells = torch.from_numpy(self.baseline[0].store.packed())
@@ -72,24 +49,28 @@ class Guide(Fingerprinted):
         )
 
 
-class GuidedTrial:
+class GuidedEvaluator:
     """Adds to each assessment how many cells were new to that row."""
 
     repeatable = False
 
-    def __init__(self, trial: ChangeTrial, guide: Guide) -> None:
-        self.claims, self.seeds = trial.claims, trial.seeds
-        self.spaces, self.bounds, self.batch_size = trial.spaces, trial.bounds, trial.batch_size
-        self._trial, self._baseline = trial, guide.baseline[0]
-        self._recorder = Recorder(trial.model, guide.profile.layout)
-        self._found: list[set[int]] = [set() for _ in trial.claims]
+    def __init__(self, evaluator: ChangeEvaluator, guide: Guide) -> None:
+        self.claims, self.seeds = evaluator.claims, evaluator.seeds
+        self.spaces, self.bounds, self.batch_size = (
+            evaluator.spaces,
+            evaluator.bounds,
+            evaluator.batch_size,
+        )
+        self._evaluator, self._baseline = evaluator, guide.baseline[0]
+        self._recorder = Recorder(evaluator.model, guide.profile.layout)
+        self._found: list[set[int]] = [set() for _ in evaluator.claims]
 
     def __call__(self, rows: Tensor, points: Tensor) -> Assessment:
         listed, parts, order = rows.tolist(), [], []
-        for positions, scene in self._trial.render(listed, points):
+        for positions, scene in self._evaluator.render(listed, points):
             own = [listed[position] for position in positions]
             with self._recorder.listening() as heard:
-                assessed = self._trial.assess(own, [(list(range(len(own))), scene)])
+                assessed = self._evaluator.assess(own, [(list(range(len(own))), scene)])
             gains = self._gains(own, Activations.join(heard)[: len(own)])
             parts.append(replace(assessed, novelty=torch.tensor(gains)))
             order += positions

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import torch
 
-from gapsight.checks.base import Bench, Job
-from gapsight.checks.invariance.judging import Judge
+from gapsight.checks.base import Job, Workspace
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
+from gapsight.engine import Oracle
 from gapsight.expectations import KeepsLabel
 from gapsight.models import Model
 from gapsight.workflows.select.ordering import deep_gini
@@ -18,7 +18,7 @@ from gapsight.workflows.select.ordering import deep_gini
 _FILE = "doubt.json"
 
 
-class Doubt(NamedTuple):
+class Uncertainty(NamedTuple):
     sample: str
     gini: float
     answer: str
@@ -27,7 +27,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DoubtJob(Job):
+class UncertaintyJob(Job):
     title: str = "DeepGini"
 
     batches_per_block = 4
@@ -35,22 +35,26 @@ class DoubtJob(Job):
     def fingerprint(self) -> str:
         return "doubt"
 
-    def __call__(self, bench: Bench) -> None:
-        model, samples = bench.model, bench.samples
-        judge = Judge(model, KeepsLabel(), bench.batch_size)
-        logits = torch.stack(judge.outputs([s.image for s in samples], [s.levels for s in samples]))
+    def __call__(self, work: Workspace) -> None:
+        model, samples = work.model, work.samples
+        oracle = Oracle(model, KeepsLabel(), work.batch_size)
+        logits = torch.stack(
+            oracle.outputs([s.image for s in samples], [s.levels for s in samples])
+        )
         # An output that is no number is as doubtful as any can be.
         ginis = torch.from_numpy(deep_gini(logits.cpu().double().softmax(1).numpy())).nan_to_num(1)
-        doubts = [
-            Doubt(sample.id, gini, model.labels.names[answer], _is_wrong(model, sample, answer))
+        uncertainties = [
+            Uncertainty(
+                sample.id, gini, model.labels.names[answer], _is_wrong(model, sample, answer)
+            )
             for sample, gini, answer in zip(
                 samples, ginis.tolist(), logits.argmax(1).tolist(), strict=True
             )
         ]
-        (bench.folder / _FILE).write_text(json.dumps(doubts))
+        (work.folder / _FILE).write_text(json.dumps(uncertainties))
 
-    def read(self, unit: Path) -> list[Doubt]:
-        return [Doubt(*row) for row in json.loads((unit / _FILE).read_bytes())]
+    def read(self, unit: Path) -> list[Uncertainty]:
+        return [Uncertainty(*row) for row in json.loads((unit / _FILE).read_bytes())]
 
 
 def _is_wrong(model: Model, sample: Sample, answer: int) -> bool | None:

@@ -1,0 +1,161 @@
+"""The evidence for gaps: noise, chance, survival, a control region and the smallest failure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gapsight.core.intervals import Rate
+from gapsight.core.problem import SLACK
+from gapsight.core.space import Space
+from gapsight.core.streams import stream
+from gapsight.engine.control import search_controls
+from gapsight.engine.evaluation import ChangeEvaluator
+from gapsight.engine.grading import Controls, Grade
+from gapsight.engine.images import ImageWriter
+from gapsight.engine.jitter import jittered
+from gapsight.engine.prediction import Oracle, Picture
+from gapsight.engine.records import Evidence, Scatter, ScoreMap, Smallest
+from gapsight.engine.searching import Plan, SearchResult
+from gapsight.engine.shrinking import shrink, size_of
+from gapsight.engine.verification import Verified, verify
+from gapsight.search.gradient import SMALL_SPACE
+
+_BINS = 5
+
+
+@dataclass(frozen=True)
+class _Draws:
+    rate: Rate
+    smallest: Tensor
+    """The failing point nearest to "no change", the worst one included."""
+    score_map: ScoreMap | None
+
+
+def gather(
+    controls: Controls,
+    plan: Plan,
+    evaluator: ChangeEvaluator,
+    gaps: Mapping[int, SearchResult],
+    oracle: Oracle,
+    writer: ImageWriter,
+) -> dict[int, tuple[Grade, Evidence]]:
+    """Grade the gaps found in some rows of `trial`."""
+    worst = {row: result.worst for row, result in gaps.items() if result.worst}
+    points = {
+        r: c.history.worst_point for r, c in gaps.items() if c.history.worst_point is not None
+    }
+    cases = [evaluator.cases[row] for row in gaps]
+    unchanged = _scatter([Picture(c, c.sample.image) for c in cases], controls.jitters, oracle)
+    survival = _scatter([found.picture for found in worst.values()], controls.jitters, oracle)
+    draws = {row: _draw(evaluator, row, point, controls.draws) for row, point in points.items()}
+    others = (
+        search_controls(plan, cases, oracle, writer) if controls.control else [None] * len(cases)
+    )
+    smallest = _smallest(evaluator, draws, worst, oracle, writer) if controls.shrink else {}
+    return {
+        row: (
+            controls.grade(noise.broken, draws[row].rate.count, survived.broken),
+            Evidence(
+                unchanged=noise,
+                draws=draws[row].rate,
+                survival=survived,
+                control=control,
+                smallest=smallest.get(row),
+                score_map=draws[row].score_map,
+            ),
+        )
+        for row, noise, survived, control in zip(gaps, unchanged, survival, others, strict=True)
+    }
+
+
+def _scatter(pictures: Sequence[Picture], count: int, oracle: Oracle) -> list[Scatter]:
+    rounds = [oracle.assess([jittered(one, number) for one in pictures]) for number in range(count)]
+    margins = torch.stack([assessed.margin for assessed in rounds], 1)
+    scores = torch.stack([assessed.score for assessed in rounds], 1)
+    finite = [own[own.isfinite()].tolist() for own in scores]
+    return [
+        Scatter(
+            broken=broken,
+            total=count,
+            lowest=min(own, default=None),
+            highest=max(own, default=None),
+        )
+        for broken, own in zip((margins < 0).sum(1).tolist(), finite, strict=True)
+    ]
+
+
+def _draw(evaluator: ChangeEvaluator, row: int, worst: Tensor, count: int) -> _Draws:
+    space, generator = evaluator.spaces[row], stream(evaluator.seeds[row], "draws")
+    margins, scores, kept = [], [], []
+    for rows in torch.full((count,), row).split(evaluator.batch_size):
+        shares = torch.zeros(len(rows), len(worst))
+        for share in shares:
+            share[: space.size].uniform_(generator=generator)
+        points = evaluator.bounds.at(rows, shares)
+        with torch.no_grad():
+            assessed = evaluator(rows, points)
+        margins.append(assessed.margin)
+        scores.append(assessed.score)
+        if space.size <= SMALL_SPACE:
+            kept.append(points)
+    margin = torch.cat(margins)
+    rate = Rate.of(int((margin < 0).sum()), count)
+    if not kept:
+        return _Draws(rate, worst, None)
+    points = torch.cat(kept)
+    failing = torch.cat([worst[None], points[margin < -SLACK]])
+    drawn = score_map(space, points, torch.cat(scores), margin < 0, worst)
+    return _Draws(rate, failing[size_of(evaluator, row, failing).argmin()], drawn)
+
+
+def _smallest(
+    evaluator: ChangeEvaluator,
+    draws: Mapping[int, _Draws],
+    worst: Mapping[int, Verified],
+    oracle: Oracle,
+    writer: ImageWriter,
+) -> dict[int, Smallest]:
+    starts = torch.stack([drawn.smallest for drawn in draws.values()])
+    shrunk = dict(zip(draws, shrink(evaluator, torch.tensor(list(draws)), starts), strict=True))
+    found = {}
+    for row, checked in verify(evaluator, shrunk, oracle, writer, "smallest").items():
+        least = checked if checked.broken else worst[row]
+        assert least.outcome is not None
+        found[row] = Smallest(
+            words=least.words,
+            parameters=least.parameters,
+            after=least.outcome,
+            image=least.path,
+            motion=least.motion,
+        )
+    return found
+
+
+def score_map(
+    space: Space, points: Tensor, scores: Tensor, broken: Tensor, worst: Tensor
+) -> ScoreMap | None:
+    """None if the change has no single numbers to place its draws by."""
+    usable = scores.isfinite()
+    params = space.unpack(torch.cat([points[usable], worst[None]]))
+    scores = scores[usable]
+    names = [name for name, one in space.ranges.items() if one.size == 1 and one.count != 1]
+    if not names or len(scores) == 0:
+        return None
+    axes = sorted(names, key=lambda name: -_explained(params[name].flatten()[:-1], scores))[:2]
+    columns = torch.stack([params[name].flatten() for name in axes], 1).tolist()
+    *places, worst_place = (tuple(round(value, 4) for value in place) for place in columns)
+    return ScoreMap(
+        axes=tuple(axes),
+        places=tuple(places),
+        scores=tuple(round(score, 4) for score in scores.tolist()),
+        broken=tuple(broken[usable].tolist()),
+        worst=worst_place,
+    )
+
+
+def _explained(values: Tensor, scores: Tensor) -> float:
+    """The variance between bins of a parameter, which also sees a dip in the middle."""
+    bins = scores[values.argsort()].chunk(_BINS)
+    return sum(len(part) * float(part.mean() - scores.mean()) ** 2 for part in bins)
