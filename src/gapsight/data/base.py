@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from gapsight.core.reading import Decision
 from gapsight.core.sample import Label, Sample, Unreadable
 
 
@@ -16,6 +17,8 @@ class Data(ABC):
     """The class names that occur in the annotations."""
     notes: tuple[str, ...] = ()
     """What the user should know, such as files that were skipped."""
+    reading: tuple[Decision, ...] = ()
+    """How its files are read, where there is more than one way."""
 
     @abstractmethod
     def __len__(self) -> int: ...

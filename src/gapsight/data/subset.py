@@ -23,6 +23,7 @@ class _Subset(Data):
         self._whole, self._rows = whole, rows
         self.name = f"{len(rows):,} of {whole.name}"
         self.mask_names, self.object_labels = whole.mask_names, whole.object_labels
+        self.reading = whole.reading
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -1,7 +1,7 @@
 """A network together with everything needed to feed it and to read it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from gapsight.core.errors import InputError
 from gapsight.core.fingerprint import Fingerprinted
 from gapsight.core.hashing import digest, digest_tensors
+from gapsight.core.reading import Decision
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
 from gapsight.models.box_lists import names_boxes
@@ -62,6 +63,8 @@ class Model:
         self.proven = proven
         """Whether its publisher declares what it gives, which spares the trial passes."""
         self.known_labels = labels
+        self.reading: tuple[Decision, ...] = ()
+        """How its output is read. Whole once it has been inspected."""
         self._calibrated = self._counted = False
         self._measuring_depth = 0
 
@@ -136,7 +139,7 @@ class Model:
             return replace(sample, image=sample.image.expand(3, -1, -1))
         return sample
 
-    def inspect(self, sample: Sample) -> str:
+    def inspect(self, sample: Sample, photos: Callable[[], Sequence[Sample]] = tuple) -> str:
         """Try the model on noise of the sample's shape, and learn what it takes and gives.
 
         Returns a hash of the output, which notices changes of code that no file reveals.

@@ -41,6 +41,7 @@ class Setup:
     model: Model | ModelSpec
     weights: str | None
     first_sample: Sample
+    probe_samples: tuple[Sample, ...]
     batch_size: int
     device: str
     threads: int | None = None
@@ -56,7 +57,14 @@ def spread(
         return
     if workers is not None and (scheduler is not None or workers < 1):
         raise InputError("Give either --workers, with 1 or more, or --scheduler.")
-    setup = Setup(suite.model, context.weights, context.first_sample, context.batch_size, device)
+    setup = Setup(
+        suite.model,
+        context.weights,
+        context.first_sample,
+        context.probe_samples,
+        context.batch_size,
+        device,
+    )
     with _connect(setup, workers, scheduler) as context.executor:
         yield
 
@@ -207,7 +215,7 @@ def _start_worker(setup: Setup) -> Worker:
         torch.set_num_threads(setup.threads)
     model = load_model(setup.model)
     model = model.on(choose_device(setup.device, model))
-    model.inspect(setup.first_sample)
+    model.inspect(setup.first_sample, lambda: setup.probe_samples)
     if model.weights_fingerprint() != setup.weights:
         raise InputError(
             f"A worker loaded other weights for {model.name}. Give every machine the same files."

@@ -3,6 +3,7 @@
 import math
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from gapsight.checks import Check
@@ -22,6 +23,7 @@ from gapsight.runner.worker import Executor, Worker
 # Sixteen photos at 224 px. More gains nothing on a CPU, and makes each unit a greater loss.
 _PIXELS_PER_BATCH = 16 * 224 * 224
 _LARGEST_BATCH = 256
+_PROBE_SAMPLES = 8
 
 
 class RunContext:
@@ -45,7 +47,7 @@ class RunContext:
         with at_field("data"):
             first = _first_readable(data, model)
         with at_field("model"):
-            probe = model.inspect(first)
+            probe = model.inspect(first, lambda: self.probe_samples)
         self.first_sample = model.adapt(first)
         pixels = math.prod(model.preprocessing.input_size(first.size))
         # Blocks ignore --batch-size, so that a run can resume with another.
@@ -54,6 +56,14 @@ class RunContext:
         self.executor: Executor = Worker(model, self.first_sample, self.batch_size)
         self.weights = model.weights_fingerprint()
         self.model_fingerprint = self.weights and digest(self.weights, model.origin, probe)
+
+    @cached_property
+    def probe_samples(self) -> tuple[Sample, ...]:
+        """A few samples from all over the data, to try the model on."""
+        count, side = min(_PROBE_SAMPLES, len(self.data)), self.model.preprocessing.input_side
+        rows = (number * len(self.data) // count for number in range(count))
+        read = (entry for row in rows for entry in self.data.read(range(row, row + 1), side))
+        return tuple(entry for entry in read if isinstance(entry, Sample))
 
     def units(self, job: Job, data: Data | None = None) -> Iterator[Path]:
         assert self.store is not None, "Units are for `run`, not for `prepare`."

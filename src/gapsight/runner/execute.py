@@ -93,9 +93,13 @@ def execute(
                 fingerprint=context.model_fingerprint,
                 spec=_loadable(suite.model),
                 labels=model.known_labels.names if model.known_labels else (),
+                reading=model.reading,
             ),
             data=DataFacts(
-                name=data.name, samples=len(data), fingerprint=data.fingerprint(range(len(data)))
+                name=data.name,
+                samples=len(data),
+                fingerprint=data.fingerprint(range(len(data))),
+                reading=data.reading,
             ),
             seed=suite.seed,
             suite=suite.file and str(suite.file),

@@ -11,6 +11,7 @@ from gapsight.checks.results import CheckResult
 from gapsight.core.display import Displayed, Row
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.core.files import replacing
+from gapsight.core.reading import Decision
 from gapsight.core.record import Record, require_known_format
 from gapsight.core.version import FORMAT
 
@@ -36,12 +37,15 @@ class ModelFacts(Record):
     """The suite's `model`, which loads it again. None for an object handed over in Python."""
     labels: tuple[str, ...] = ()
     """The names of its classes, in its own order."""
+    reading: tuple[Decision, ...] = ()
+    """How its output was read, and on what grounds."""
 
 
 class DataFacts(Record):
     name: str
     samples: int
     fingerprint: str | None
+    reading: tuple[Decision, ...] = ()
 
 
 class Results(Displayed):
