@@ -51,3 +51,5 @@ class Unreadable:
 
     sample: str
     reason: str
+    passing: bool = False
+    """Whether the cause may be gone at the next try, as a lack of memory is. Never cache these."""
