@@ -10,6 +10,7 @@ from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 
 from gapsight.core.errors import InputError
+from gapsight.core.reading import Decision
 from gapsight.models.box_lists import per_image
 from gapsight.models.heads import Head, as_tensor, logit, unwrap
 
@@ -60,6 +61,17 @@ class Detections(Head):
     scores_are_logits: bool = False
     nms: float = 0.45
     _count: int | None = None
+
+    def reading(self) -> list[Decision]:
+        scores = "logits" if self.scores_are_logits else "probabilities"
+        corners = self.box_format or ("cxcywh" if self.layout else "xyxy")
+        units = self.box_units or "pixels or fractions"
+        return [
+            *super().reading(),
+            Decision(about="scores", value=scores, grounds="assumed", field="outputs"),
+            Decision(about="box format", value=corners, grounds="assumed", field="box_format"),
+            Decision(about="box units", value=units, grounds="tried", field="box_units"),
+        ]
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
         size = inputs.shape[-2], inputs.shape[-1]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.errors import InputError
+from gapsight.core.reading import Decision
 from gapsight.models.labels import Labels
 from gapsight.models.meaning import Meaning, is_class_numbers, meaning_of, refuse_answers
 
@@ -87,6 +88,10 @@ class Head(ABC):
     def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:  # noqa: B027
         """Learn what the outputs mean, once, from inputs that depend on no sample."""
 
+    def reading(self) -> list[Decision]:
+        """Each part of the reading, with its grounds where nothing is stated or declared."""
+        return [Decision(about="task", value=self.task, grounds="assumed", field="task")]
+
     @abstractmethod
     def read(self, raw: Any, inputs: Tensor) -> Tensor: ...
 
@@ -119,6 +124,11 @@ class Classes(Head):
             main = _main_part(_without_answer(output(1)))
             refuse_answers(output(1), as_tensor(main) if isinstance(main, list) else main, rows)
         self.meaning = meaning_of(rows, independent=self.task == "multilabel")
+
+    def reading(self) -> list[Decision]:
+        meaning = self.meaning or "logits"
+        scores = Decision(about="scores", value=meaning, grounds="tried", field="outputs")
+        return [*super().reading(), scores]
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
         return self._logits(self._rows(raw, inputs))

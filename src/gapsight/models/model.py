@@ -49,6 +49,7 @@ class Model:
         batch: int | None = None,
         numpy: bool | None = None,
         proven: bool = False,
+        known: Iterable[Decision] = (),
     ) -> None:
         self.network, self.name = network, name
         self.preprocessing = preprocessing or Preprocessing()
@@ -63,14 +64,19 @@ class Model:
         self.proven = proven
         """Whether its publisher declares what it gives, which spares the trial passes."""
         self.known_labels = labels
-        self.reading: tuple[Decision, ...] = ()
-        """How its output is read. Whole once it has been inspected."""
+        self.known = {decision.about: decision for decision in known}
+        """What is stated or declared of its output."""
         self._calibrated = self._counted = False
         self._measuring_depth = 0
 
     @property
     def task(self) -> str:
         return self.head.task
+
+    @property
+    def reading(self) -> tuple[Decision, ...]:
+        """How its output is read. Whole once it has been inspected."""
+        return tuple(self.known.get(found.about, found) for found in self.head.reading())
 
     @property
     def module(self) -> nn.Module | None:

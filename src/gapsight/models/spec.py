@@ -21,6 +21,7 @@ from gapsight.core.errors import InputError, at_field
 from gapsight.core.fields import Share, SuitePath, resolve_path
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.hashing import digest
+from gapsight.core.reading import Decision
 from gapsight.core.spec import Spec, base_folder, refuse_field
 from gapsight.models.detections import BoxFormat, BoxUnits, Detections, Layout
 from gapsight.models.heads import Classes, Head, MultiLabel, Values
@@ -140,18 +141,30 @@ class ModelSpec(Spec):
             base = load_source(self.source, self.weights)
         with at_field("labels"):
             labels = read_labels(self.labels) if self.labels else base.known_labels
+        head = self._head(base.head)
         return Model(
             base.network,
             name=base.name,
             preprocessing=self._preprocessing(base),
             labels=labels,
-            head=self._head(base.head),
+            head=head,
             origin=self._origin(base),
             gives=base.gives,
             batch=self.batch or base.batch,
             numpy=base.numpy if self.numpy is None else self.numpy,
             proven=base.proven and not self.task,
+            known=self._known(base, head),
         )
+
+    def _known(self, base: Model, head: Head) -> list[Decision]:
+        published = not self.task and str(self.source).startswith(("timm:", "torchvision:", "hf:"))
+        known = [] if self.task else list(base.known.values())
+        for part in head.reading():
+            if getattr(self, part.field or ""):
+                known.append(part.model_copy(update={"grounds": "stated"}))
+            elif published:
+                known.append(part.model_copy(update={"grounds": "declared"}))
+        return known
 
     def _origin(self, base: Model) -> str | None:
         # A model that is loaded already is no live object: its own origin stands for it.
