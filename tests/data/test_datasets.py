@@ -61,6 +61,7 @@ def test_every_kind_gives_the_same_samples_and_no_fingerprint(given):
     assert torch.equal(torch.stack([s.image for s in samples]), IMAGES)
     assert data.fingerprint(range(5)) is None
     assert not data.notes
+    assert data.row_labels() == LABELS.tolist()
 
 
 def test_a_loader_keeps_to_its_samplers_part():
@@ -89,6 +90,10 @@ def test_joined_image_folders_keep_their_own_names(tmp_path):
     joined = ImageFolder(tmp_path / "a") + Subset(ImageFolder(tmp_path / "b"), [1, 0])
     labels = [sample.label for sample in everything(gs.load_data(joined))]
     assert labels == ["cat", "dog", "cat", "bird"]
+    data = gs.load_data(joined)
+    for file in tmp_path.rglob("*.png"):
+        file.unlink()
+    assert data.row_labels() == labels
 
 
 def test_one_failing_item_spares_the_rest():

@@ -31,6 +31,7 @@ def test_sub_folders_give_labels_as_text(tmp_path):
         ("loose.png", None),
     ]
     assert load_data(tmp_path, limit=2).distinct_labels() == ["007", "10"]
+    assert load_data(tmp_path).row_labels() == ["007", "10", "2", None]
 
 
 def test_clutter_is_ignored_and_other_files_are_listed(tmp_path):
@@ -106,3 +107,23 @@ def test_the_field_places_a_mistake_exactly():
     with pytest.raises(ValidationError) as refusal:
         Holder(data={"images": "photos", "limit": 0})
     assert [error["loc"] for error in refusal.value.errors()] == [("data", "limit")]
+
+
+@pytest.mark.parametrize(
+    ("name", "images", "said"),
+    [
+        ("clip.mp4", "clip.mp4", "clip.mp4 is a video.*ffmpeg"),
+        ("clip.MKV", ".", "clip.MKV is a video"),
+        ("data.yaml", "data.yaml", "under 'yolo'"),
+        ("photos.zip", "photos.zip", "Unpack it"),
+    ],
+)
+def test_a_file_that_is_no_image_gets_its_true_cause(tmp_path, name, images, said):
+    (tmp_path / name).write_bytes(b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom")
+    with pytest.raises(InputError, match=said):
+        load_data(tmp_path / images)
+
+
+def test_a_single_image_may_have_any_name(tmp_path):
+    fill(tmp_path, "frame.0001")
+    assert samples(tmp_path / "frame.0001")[0].size == (2, 13)

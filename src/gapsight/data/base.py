@@ -27,6 +27,11 @@ class Data(ABC):
     def distinct_labels(self) -> Sequence[Label]:
         """The labels that are known without reading an image."""
 
+    def row_labels(self) -> Sequence[Label | None]:
+        """Each row's label. Images are read for it only where there is no other way."""
+        entries = (self.read(range(row, row + 1))[0] for row in range(len(self)))
+        return [entry.label if isinstance(entry, Sample) else None for entry in entries]
+
     @abstractmethod
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         """One entry for each of `rows`.

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,9 +15,10 @@ from gapsight.core.errors import InputError, at_field, one_line
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data.arrays import mask_planes
 from gapsight.data.base import Data
+from gapsight.data.faults import PassingFault, or_unreadable
 from gapsight.data.images import read_image
 from gapsight.data.items import Collate, Item, take_apart
-from gapsight.data.labels import distinct, labels_by_index
+from gapsight.data.labels import as_label, distinct, labels_by_index
 from gapsight.data.masks import with_masks
 from gapsight.data.options import Options
 from gapsight.data.streamed import StoredStream
@@ -80,27 +82,41 @@ class DatasetData(Data):
             return self._folders
         return distinct(self._labels[index] for index in self._indices)
 
+    def row_labels(self) -> Sequence[Label | None]:
+        return [self._label(index, self._target(index)) for index in self._indices]
+
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         side = input_side if self._options.reduce else None
-        return [self._read_one(self._indices[row], side) for row in rows]
+        indices = (self._indices[row] for row in rows)
+        return [or_unreadable(str(k), partial(self._read_one, k, side)) for k in indices]
 
     def fingerprint(self, rows: range) -> None:
         return None
 
-    def _read_one(self, index: int, input_side: int | None) -> Sample | Unreadable:
-        try:
-            image, label = self._item(index)
-            sample = read_image(image, str(index), input_side, self._options.value_range)
-        except InputError as error:
-            return Unreadable(str(index), str(error))
-        if self._labels is not None:
-            label = self._labels[index]
-        elif self._folders and isinstance(label, int):
-            own = _part_at(self._source, index)
-            names = next((names for part, names in self._named_parts if part is own), None)
-            label = names[label] if names else label
+    def _read_one(self, index: int, input_side: int | None) -> Sample:
+        image, label = self._item(index)
+        sample = read_image(image, str(index), input_side, self._options.value_range)
         masks = {name: planes[index] for name, planes in self._masks.items()}
-        return with_masks(replace(sample, label=label), masks)
+        return with_masks(replace(sample, label=self._label(index, label)), masks)
+
+    def _label(self, index: int, target: Label | None) -> Label | None:
+        if self._labels is not None:
+            return self._labels[index]
+        if not self._folders or not isinstance(target, int):
+            return target
+        own, _ = _part_at(self._source, index)
+        names = next((names for part, names in self._named_parts if part is own), None)
+        return names[target] if names else target
+
+    def _target(self, index: int) -> Label | None:
+        if self._labels is not None:
+            return None
+        part, inner = _part_at(self._source, index)
+        with suppress(InputError):
+            if self._collate is None and _lists_its_targets(part):
+                return as_label(part.targets[inner])
+            return self._item(index)[1]
+        return None
 
     def _item(self, index: int) -> Item:
         if isinstance(self._source, StoredStream):
@@ -110,7 +126,7 @@ class DatasetData(Data):
         except InputError:
             raise
         except Exception as error:
-            raise _FailedItem(f"The dataset failed on it ({one_line(error)}).") from error
+            raise PassingFault(f"The dataset failed on it ({one_line(error)}).") from error
 
     def _streamed(self) -> Iterator[Item]:
         done = 0
@@ -134,7 +150,7 @@ class DatasetData(Data):
         varies = False
         for index in self._indices[:_CHECKED_UP_FRONT]:
             try:
-                with suppress(_FailedItem):  # One damaged file is reported when it is read.
+                with suppress(PassingFault):  # One damaged file is reported when it is read.
                     image, _ = self._item(index)
                     if isinstance(image, np.ndarray):
                         require_known_range(image, self._options.value_range)
@@ -146,10 +162,6 @@ class DatasetData(Data):
                 "The dataset gives another image each time it is read, so runs will not repeat. "
                 "Leave out its random transforms.",
             )
-
-
-class _FailedItem(InputError):
-    pass
 
 
 def _differ(first: Any, second: Any) -> bool:
@@ -194,7 +206,8 @@ def _parts(dataset: Any) -> Iterator[Any]:
         yield dataset
 
 
-def _part_at(dataset: Any, index: int) -> Any:
+def _part_at(dataset: Any, index: int) -> tuple[Any, int]:
+    """The dataset that holds an item, and the item's index there."""
     if isinstance(dataset, loading.Subset):
         return _part_at(dataset.dataset, int(dataset.indices[index]))
     if isinstance(dataset, loading.ConcatDataset):
@@ -202,7 +215,13 @@ def _part_at(dataset: Any, index: int) -> Any:
         index %= starts[-1]
         number = bisect_right(starts, index) - 1
         return _part_at(dataset.datasets[number], index - starts[number])
-    return dataset
+    return dataset, index
+
+
+def _lists_its_targets(dataset: Any) -> bool:
+    """Whether `targets` is what the items hold. A subclass's own items may differ from it."""
+    stock = str(getattr(dataset.__getitem__, "__module__", "")).startswith("torchvision.datasets")
+    return stock and hasattr(dataset, "targets") and dataset.target_transform is None
 
 
 def _folder_names(dataset: Any) -> list[Label]:

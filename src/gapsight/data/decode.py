@@ -4,7 +4,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from gapsight.core.errors import InputError, one_line
+from gapsight.data.faults import raise_if_passing
 from gapsight.data.reduction import Array, Size, reduced_size, shrink
 
 MOST_PIXELS = 300_000_000
@@ -82,6 +83,7 @@ def opened(source: Path | Image.Image) -> Iterator[Image.Image]:
             "It is empty, damaged or in an unknown format. Save it again as PNG or JPEG."
         ) from None
     except Exception as error:  # Decoders raise nearly every type for a damaged file.
+        raise_if_passing(error)
         raise InputError(f"It cannot be read ({one_line(error)}). Copy or save it again.") from None
 
 
@@ -115,7 +117,7 @@ def turned(values: Array, turn: Turn) -> Array:
     return (values.swapaxes(0, 1) if transpose else values)[::down, ::across]
 
 
-def stored_turn(file: Path) -> Turn:
+def stored_turn(file: Path | Image.Image) -> Turn:
     """How the file's stored pixels are turned to stand upright."""
     with opened(file) as image:
         return _tagged_turn(image)
@@ -194,9 +196,11 @@ def _orientation(image: Image.Image) -> Turn:
 
 
 def _tagged_turn(image: Image.Image) -> Turn:
-    with suppress(Exception):  # Damaged metadata does not spoil the pixels.
+    try:
         return _UPRIGHT[image.getexif()[ExifTags.Base.Orientation]]
-    return AS_STORED
+    except Exception as error:  # Damaged metadata does not spoil the pixels.
+        raise_if_passing(error)
+        return AS_STORED
 
 
 def _notes(image: Image.Image) -> tuple[str, ...]:

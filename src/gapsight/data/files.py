@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from gapsight.core.errors import InputError, at_field
+from gapsight.core.errors import at_field
 from gapsight.core.hashing import digest, digest_path
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data.annotations import read_annotations
 from gapsight.data.annotations.fitting import with_objects
 from gapsight.data.annotations.shapes import Drawing
 from gapsight.data.base import Data
+from gapsight.data.faults import or_unreadable
 from gapsight.data.images import read_image
 from gapsight.data.labels import distinct, labels_of_files
 from gapsight.data.listing import list_images, name_of, some_of, unique_stems
@@ -48,6 +50,8 @@ class FileData(Data):
         }
         if skipped := [file for file in listing.skipped if listing.root / file not in used]:
             self.notes += (f"Skipped, as they are no images: {some_of(skipped)}.",)
+        if listing.left_out:
+            self.notes += (f"Left out, as gapsight made them: {some_of(listing.left_out)}.",)
         if annotations:
             self.object_labels = annotations.labels()
             self.notes += annotations.notes + _annotation_notes(self._images, annotations.of_images)
@@ -63,8 +67,15 @@ class FileData(Data):
     def distinct_labels(self) -> Sequence[Label]:
         return distinct(self._labels)
 
+    def row_labels(self) -> Sequence[Label | None]:
+        return self._labels
+
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
-        return [self._read_one(row, input_side if self._options.reduce else None) for row in rows]
+        side = input_side if self._options.reduce else None
+        return [
+            or_unreadable(name_of(self._images[row]), partial(self._read_one, row, side))
+            for row in rows
+        ]
 
     def fingerprint(self, rows: range) -> str | None:
         try:
@@ -72,14 +83,11 @@ class FileData(Data):
         except OSError:
             return None
 
-    def _read_one(self, row: int, input_side: int | None) -> Sample | Unreadable:
+    def _read_one(self, row: int, input_side: int | None) -> Sample:
         image = self._images[row]
-        try:
-            sample = read_image(
-                self._root / image, name_of(image), input_side, self._options.value_range
-            )
-        except InputError as error:
-            return Unreadable(name_of(image), str(error))
+        sample = read_image(
+            self._root / image, name_of(image), input_side, self._options.value_range
+        )
         sample = replace(sample, stem=self._stems[row], label=self._labels[row])
         if self._drawings is not None:
             sample = with_objects(sample, self._drawings[row], self._root / image)

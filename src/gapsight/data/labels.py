@@ -10,6 +10,7 @@ from torch import Tensor
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Label
 from gapsight.data.array_files import is_array_file, read_array
+from gapsight.data.faults import within_memory
 from gapsight.data.listing import Listing, folded, name_of, some_of
 from gapsight.data.names import ImageNames
 from gapsight.data.options import Options
@@ -45,7 +46,8 @@ def _is_table(labels: Any) -> bool:
 
 
 def _from_table(file: Path, names: ImageNames, options: Options) -> Labelling:
-    table, count = read_table(file, names, options.label_column), len(names.images)
+    with within_memory(file):
+        table, count = read_table(file, names, options.label_column), len(names.images)
     if table.images is None:
         if len(table.labels) != count:
             raise InputError(

@@ -1,20 +1,28 @@
 """Find the image files that a folder, file or glob names."""
 
 import glob
+import mimetypes
 import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 from pathlib import Path, PurePath
 
 from gapsight.core.errors import InputError, suggest
 from gapsight.core.files import with_suffix_in_any_case
-from gapsight.data.decode import SUFFIXES
+from gapsight.data.decode import SUFFIXES, opened
+from gapsight.data.faults import raise_if_passing
+from gapsight.data.own_output import is_copied_report, is_export_or_masks, is_run_output
 
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", "@eadir", ".gitkeep"}
 _MOST_NAMED = 10
+_VIDEO = (".mkv", ".m4v", ".webm", ".wmv", ".flv", ".mts")  # Those that `mimetypes` may not know.
+_FRAMES = (
+    "Save its frames as images, as in `ffmpeg -i VIDEO frames/%05d.png`, and name that folder."
+)
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,18 @@ class Listing:
     root: Path
     images: tuple[PurePath, ...]
     skipped: tuple[PurePath, ...] = ()
+    left_out: tuple[PurePath, ...] = ()
+    """Folders of exports and masks that gapsight made."""
 
 
-def list_images(place: Path, leave_out: Sequence[Path] = ()) -> Listing:
-    """The images at `place`, less those in the files and folders of `leave_out`."""
+def list_images(place: Path, leave_out: Sequence[Path] = (), *, masks: bool = False) -> Listing:
+    """The images at `place`, less those in `leave_out` and those that gapsight made.
+
+    What lies above `place` does not count, so a run's images can be named outright. With
+    `masks`, the folders of `gapsight masks` are wanted.
+    """
     if os.path.isfile(place):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+        _require_image(place)
         return Listing(place.parent, (PurePath(place.name),))
     if os.path.isdir(place):  # noqa: PTH112
         root, found = place, files_below(place)
@@ -41,12 +56,14 @@ def list_images(place: Path, leave_out: Sequence[Path] = ()) -> Listing:
     images = tuple(file for file in kept if file.suffix.lower() in SUFFIXES)
     skipped = tuple(file for file in kept if file.suffix.lower() not in SUFFIXES)
     if not images:
-        others = f" It holds only {some_of(skipped)}." if skipped else ""
-        raise InputError(
-            f"There are no images in {place}.{others} "
-            "Add JPEG, PNG, TIFF, WebP, AVIF or HEIF files, or name another folder."
-        )
-    return Listing(root, images, skipped)
+        raise InputError(f"There are no images in {place}. {_why_none(root, skipped)}")
+    folders = {folder for image in images for folder in image.parents[:-1]}
+    made = set() if masks else {folder for folder in folders if is_export_or_masks(root / folder)}
+    others = tuple(image for image in images if made.isdisjoint(image.parents)) if made else ()
+    if not others:  # Where there is nothing else, these were meant.
+        return Listing(root, images, skipped)
+    skipped = tuple(file for file in skipped if made.isdisjoint(file.parents))
+    return Listing(root, others, skipped, tuple(sorted(made)))
 
 
 def files_below(folder: Path) -> list[Path]:
@@ -86,6 +103,41 @@ def some_of(files: Sequence[PurePath | str]) -> str:
     return f"{named} and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else named
 
 
+def _is_video(file: PurePath) -> bool:
+    kind, _ = mimetypes.guess_type(file.name)
+    return file.suffix.lower() in _VIDEO or (kind or "").startswith("video/")
+
+
+def _require_image(file: Path) -> None:
+    """A file of any name may be an image. If it is none, its suffix gives the cause."""
+    if file.suffix.lower() in SUFFIXES:
+        return
+    try:
+        with opened(file):
+            return
+    except InputError as error:
+        raise_if_passing(error)
+        cause = f"cannot be read as an image. {error}"
+    if _is_video(file):
+        cause = f"is a video, and gapsight reads images. {_FRAMES}"
+    elif file.suffix.lower() in (".yaml", ".yml"):
+        cause = "is no image. Name a folder of images here, and a YOLO data.yaml under 'yolo'."
+    elif file.suffix.lower() in (".json", ".xml", ".csv", ".tsv", ".txt"):
+        cause = "is no image. Name a folder of images here, and their labels in another field."
+    elif file.suffix.lower() in (".zip", ".tar", ".tgz", ".7z", ".rar"):
+        cause = "is an archive. Unpack it, and name the folder."
+    raise InputError(f"{file} {cause}")
+
+
+def _why_none(root: Path, skipped: Sequence[PurePath]) -> str:
+    if is_run_output(root / "images"):
+        return f"It holds a run. To test what that made, name a folder in {root / 'images'}."
+    if videos := list(filter(_is_video, skipped)):
+        return f"{name_of(videos[0])} is a video. {_FRAMES}"
+    others = f"It holds only {some_of(skipped)}. " if skipped else ""
+    return f"{others}Add JPEG, PNG, TIFF, WebP, AVIF or HEIF files, or name another folder."
+
+
 def _normal(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
@@ -107,15 +159,12 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         ) from None
     for entry in entries:
         path = folder / entry.name
+        if is_run_output(path):
+            continue
         if not entry.is_dir():
             yield path
-        elif not entry.name.startswith(".") and not _holds_results(path):
+        elif not entry.name.startswith(".") and not is_copied_report(path):
             yield from _walk(path, (*above, real))
-
-
-def _holds_results(folder: Path) -> bool:
-    """The images that an earlier run made are no data."""
-    return all(os.access(folder / name, os.F_OK) for name in ("results.json", "report.html"))
 
 
 def _expand(pattern: Path) -> tuple[Path, list[Path]]:
@@ -129,7 +178,18 @@ def _expand(pattern: Path) -> tuple[Path, list[Path]]:
         raise InputError(f"{existing / fixed[0]} does not exist. {hint}")
     wanted = with_suffix_in_any_case(str(PurePath(*rest)))
     matches = glob.glob(wanted, root_dir=existing, recursive=True)  # noqa: PTH207
+
+    @cache
+    def is_output(path: Path) -> bool:
+        if path == existing:
+            return False
+        return is_output(path.parent) or is_run_output(path) or is_copied_report(path)
+
     paths = [existing / m for m in matches if not any(map(_is_clutter, PurePath(m).parts))]
     if not paths:
         raise InputError(f"Nothing matches {pattern}. Check it; '**/' also looks in sub-folders.")
+    if not (paths := [path for path in paths if not is_output(path)]):
+        raise InputError(
+            f"Only a run's own output matches {pattern}. To test that, name its folder outright."
+        )
     return existing, [file for path in paths for file in (_walk(path) if path.is_dir() else [path])]

@@ -12,6 +12,7 @@ from torch import Tensor
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.data.decode import deep_values, in_plain_mode, opened, upright
+from gapsight.data.faults import PassingFault
 from gapsight.data.reduction import Array, Size, by_area, in_words
 
 MaskSource = Path | Image.Image | Array
@@ -33,6 +34,8 @@ def with_masks(sample: Sample, sources: Mapping[str, MaskSource | None]) -> Samp
             masks[name] = read_mask(source, sample.full_size or sample.size, sample.size)
         except InputError as error:
             file = f" ({source})" if isinstance(source, Path) else ""
+            if isinstance(error, PassingFault):
+                raise PassingFault(f"The mask '{name}'{file}: {error}") from None
             notes.append(f"The mask '{name}'{file} was left out. {error}")
     return replace(sample, masks=masks, notes=tuple(notes))
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gapsight.core.hashing import digest
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data.arrays import image_block, mask_planes, single_image
 from gapsight.data.base import Data
+from gapsight.data.faults import or_unreadable
 from gapsight.data.images import read_image
 from gapsight.data.labels import distinct, labels_by_index
 from gapsight.data.masks import with_masks
@@ -53,17 +55,22 @@ class MemoryData(Data):
     def distinct_labels(self) -> Sequence[Label]:
         return distinct(self._labels[: self._count])
 
+    def row_labels(self) -> Sequence[Label | None]:
+        return self._labels[: self._count]
+
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         side, images = input_side if self._options.reduce else None, self._images
         found: list[Sample | Unreadable]
         if rows and isinstance(images, np.ndarray) and not reduced_size(images.shape[1:3], side):
             found = [*self._read_block(images, rows)]
         else:
-            found = [self._read_one(row, side) for row in rows]
+            found = [or_unreadable(str(row), partial(self._read_one, row, side)) for row in rows]
         if not self._masks:
             return found
         return [
-            with_masks(one, self._masks_of(row)) if isinstance(one, Sample) else one
+            or_unreadable(one.id, partial(with_masks, one, self._masks_of(row)))
+            if isinstance(one, Sample)
+            else one
             for row, one in zip(rows, found, strict=True)
         ]
 
@@ -89,11 +96,8 @@ class MemoryData(Data):
             samples[place] = replace(samples[place], notes=(note,))
         return samples
 
-    def _read_one(self, row: int, input_side: int | None) -> Sample | Unreadable:
-        try:
-            sample = read_image(self._images[row], str(row), input_side, self._options.value_range)
-        except InputError as error:
-            return Unreadable(str(row), str(error))
+    def _read_one(self, row: int, input_side: int | None) -> Sample:
+        sample = read_image(self._images[row], str(row), input_side, self._options.value_range)
         return replace(sample, label=self._labels[row])
 
     def _masks_of(self, row: int) -> dict[str, Array | Image.Image | None]:

@@ -9,7 +9,7 @@ from gapsight.data.listing import Listing, folded, list_images, name_of
 
 def pair_masks(images: Listing, place: Path) -> list[Path | None]:
     """For each image, the mask at `place` with the same relative path, less suffix."""
-    masks = list_images(place)
+    masks = list_images(place, masks=True)
     candidates = masks.images
     if masks.root.resolve() == images.root.resolve():
         own = set(images.images)

@@ -14,6 +14,7 @@ from gapsight.core.sample import Annotation, Box, Sample
 from gapsight.data.annotations.outlines import draw, require_drawable
 from gapsight.data.annotations.shapes import Drawing, Shape, box_around, corners
 from gapsight.data.decode import AS_STORED, Turn, stored_turn, turned
+from gapsight.data.faults import raise_if_passing
 from gapsight.data.reduction import Size, by_area, in_words
 
 _FINEST = 4  # A polygon on a reduced copy is drawn this many times as fine, and then averaged.
@@ -91,6 +92,7 @@ def with_objects(sample: Sample, drawing: Drawing | None, file: Path) -> Sample:
         frame, notes = _frame(drawing, sample, file)
         objects = tuple(filter(None, map(frame.annotation, drawing.shapes)))
     except InputError as error:
+        raise_if_passing(error)
         objects, notes = (), (f"The annotations were left out. {error}",)
     return replace(sample, objects=objects, notes=(*sample.notes, *drawing.notes, *notes))
 

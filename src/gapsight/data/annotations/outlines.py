@@ -9,6 +9,7 @@ from pycocotools import mask as coco_masks
 
 from gapsight.core.errors import InputError
 from gapsight.data.annotations.shapes import Shape
+from gapsight.data.faults import raise_if_passing
 from gapsight.data.reduction import Array, Size
 
 _LONGEST_OUTLINE = 20_000_000  # Pixels. Pycocotools takes 80 bytes for each, and never checks.
@@ -74,6 +75,7 @@ def _patch(png: bytes, frame: Size) -> Array:
         image = Image.open(io.BytesIO(png), formats=["PNG"])
         if image.height <= 2 * frame[0] and image.width <= 2 * frame[1]:
             return np.asarray(image.convert("L")) > 0
-    except Exception:  # Decoders raise nearly every type for a damaged file.
+    except Exception as error:  # Decoders raise nearly every type for a damaged file.
+        raise_if_passing(error)
         raise InputError("An object's mask is damaged. Draw it again.") from None
     raise InputError("An object's mask is larger than its image. Draw it again.")
