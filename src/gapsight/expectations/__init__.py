@@ -7,6 +7,7 @@ from gapsight.expectations.classes import KeepsAnswer, KeepsLabel, StaysIn
 from gapsight.expectations.label_sets import SameLabels
 from gapsight.expectations.masks import KeepsMask
 from gapsight.expectations.no_new_objects import NoNewObjects
+from gapsight.expectations.pull import NotDrawnTo
 from gapsight.expectations.stays_detected import StaysDetected
 from gapsight.expectations.values import StaysWithin
 
@@ -19,6 +20,7 @@ __all__ = [
     "KeepsLabel",
     "KeepsMask",
     "NoNewObjects",
+    "NotDrawnTo",
     "NothingToFollow",
     "SameLabels",
     "StaysDetected",

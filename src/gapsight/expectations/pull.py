@@ -1,0 +1,114 @@
+"""The expectation that a change does not draw a classifier toward some classes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from gapsight.core.answer import Answer
+from gapsight.core.claim import Assessment, Claim
+from gapsight.core.errors import InputError, at_field
+from gapsight.core.fields import ClassNames
+from gapsight.core.sample import Sample
+from gapsight.data import Data
+from gapsight.expectations.base import Expectation, NothingToFollow, Unchanged
+from gapsight.expectations.classes import KeepsAnswer, log_odds
+from gapsight.models import Model
+
+
+def rise(before: Tensor, after: Tensor, drawn: Tensor, own: Tensor) -> Tensor:
+    """(N,): how far the log-odds of the `drawn` classes rose, beyond what a weakening explains.
+
+    All four are (N, K): logits, and which classes are meant. `own` are the image's own classes.
+    When those weaken, every other class rises, so the drawn ones must also gain on the median
+    bystander. When all logits flatten, the lowest rise most, so that is taken out as well.
+    """
+    plain = log_odds(after, drawn) - log_odds(before, drawn)
+    bystanders = ~(drawn | own)
+    alone = ~bystanders.any(1)
+    bystanders = bystanders | (own & alone[:, None])
+    lead_before, lead_after = (_lead(logits, drawn, bystanders) for logits in (before, after))
+    spread_before, spread_after = (_spread(logits.detach(), ~drawn) for logits in (before, after))
+    kept = ((spread_after + 1e-6) / (spread_before + 1e-6)).clamp(max=1)
+    gain = lead_after - lead_before.maximum(lead_before * kept)
+    return torch.where(alone, plain, plain.minimum(gain))
+
+
+def _lead(logits: Tensor, drawn: Tensor, bystanders: Tensor) -> Tensor:
+    median = logits.masked_fill(~bystanders, torch.nan).nanquantile(0.5, dim=1)
+    return logits.masked_fill(~drawn, -torch.inf).logsumexp(1) - median
+
+
+def _spread(logits: Tensor, among: Tensor) -> Tensor:
+    chosen = logits.masked_fill(~among, torch.nan)
+    return (chosen - chosen.nanmean(1, keepdim=True)).square().nanmean(1).sqrt()
+
+
+class NotDrawnTo(Expectation):
+    """The log-odds of `classes` rise by no more than `max_rise`, even if the answer stays.
+
+    Images of those classes are left out.
+    """
+
+    kind: Literal["not_drawn_to"] = "not_drawn_to"
+    classes: ClassNames
+    max_rise: float = Field(default=3.0, gt=0)
+    """In natural logarithms: 3 makes the odds 20 times as high."""
+
+    score_name: ClassVar[str] = "probability of all other classes"
+
+    def check(self, model: Model, data: Data) -> None:
+        super().check(model, data)
+        with at_field("classes"):
+            if len(model.labels.find_all(self.classes)) == len(model.labels):
+                raise InputError(
+                    "These are all the model's classes, so none could gain. List fewer."
+                )
+
+    def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
+        output, label = unchanged.output, unchanged.sample.label
+        drawn, own = torch.zeros(2, len(output), dtype=torch.bool, device=output.device)
+        drawn[model.labels.find_all(self.classes)] = True
+        # A label need not be one of the model's classes: any photo can carry a watermark.
+        with suppress(InputError):
+            own[[] if label is None else model.labels.find(label)] = True
+        first = int(output.argmax())
+        if not own.any():
+            own[first] = True
+        if (own & drawn).any():
+            return []
+        if drawn[first]:
+            raise NothingToFollow(f"The unchanged image gives {model.labels.names[first]} already.")
+        names = " or ".join(map(model.labels.describe, self.classes))
+        reference = torch.stack([output, drawn.to(output)])
+        return [Claim(f"is not drawn to {names}", reference, classes=own)]
+
+    def assess(self, outputs: Tensor, claims: Sequence[Claim], motion: Tensor | None) -> Assessment:
+        before, marks = torch.stack([claim.reference for claim in claims]).unbind(1)
+        drawn = marks > 0
+        own = torch.stack([claim.classes for claim in claims if claim.classes is not None])
+        risen = rise(
+            before, outputs, drawn, own | (before == before.amax(1, keepdim=True)) & ~drawn
+        )
+        probabilities = outputs.detach().softmax(1)
+        targets = [claim.target for claim in claims if claim.target is not None]
+        aimed = probabilities[torch.arange(len(targets)), targets] if targets else None
+        score = probabilities.masked_fill(drawn, 0).sum(1)
+        return Assessment(self.max_rise - risen.detach(), -risen, score, aimed, outputs)
+
+    def is_responsive(self, outputs: Sequence[Tensor]) -> bool:
+        return len({int(output.argmax()) for output in outputs}) > 1
+
+    def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
+        """The first answer, and beside it the drawn classes, which may be far from the top."""
+        answer, drawn = KeepsAnswer().answer(model, sample, output, claim), claim.reference[1] > 0
+        if drawn[output.argmax()]:
+            return answer
+        names = " or ".join(map(model.labels.describe, self.classes))
+        share = float(output.softmax(0)[drawn].sum())
+        shown = np.format_float_positional(share, 2, fractional=False) if share > 1e-7 else "0"
+        return answer.model_copy(update={"text": f"{answer.text}, {names} ({shown})"})
