@@ -23,6 +23,11 @@ VARIANTS = {
     "exposure alone": {"kind": "lighting", "contrast": 0, "gamma": 0, "temperature": 0},
     "oblong wrap": {"kind": "wrap", "cells": [3, 5]},
     "listed texts": {"kind": "text", "texts": ["EXIT", "NO\nENTRY", 30], "paper": "yellow"},
+    "overlay": {"kind": "overlay", "image": "cut-outs/0.png", "opacity": 0.5},
+    "watermark": {"kind": "overlay", "text": "捷径", "opacity": [0.3, "60%"], "place": "centre"},
+    "transplant": {"kind": "transplant", "donors": "cut-outs", "keep_off": True},
+    "transplant in place": {"kind": "transplant", "donors": "cut-outs", "place": "original"},
+    "inpainted shape": {"kind": "inpaint", "image": "cut-outs/1.png", "box": [0.2, 0.2, 0.6, 1]},
     "simulator": {**SIMULATOR, "parameters": {"gain": {"range": [0.2, 0.9], "unchanged": 0.7}}},
     "simulator without a resting point": {
         **SIMULATOR,
@@ -37,9 +42,12 @@ def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("changes")
     (folder / "dim.py").write_text("def dim(image, gain, way=None):\n    return image * gain\n")
     (folder / "pictures").mkdir()
+    (folder / "cut-outs").mkdir()
     for index, picture in enumerate(noise_images(2, 30, 20, seed=3)):
         pixels = (picture * 255).byte().permute(1, 2, 0).numpy()
         Image.fromarray(pixels).convert(("RGB", "L")[index]).save(folder / f"pictures/{index}.png")
+        cut_out = Image.fromarray(pixels).convert(("RGBA", "LA")[index])
+        cut_out.crop((-2, 0, 20, 33)).save(folder / f"cut-outs/{index}.png")
     return folder
 
 

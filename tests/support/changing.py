@@ -16,11 +16,11 @@ def as_array(image):
     return (image * 255).round().byte().permute(1, 2, 0).numpy()
 
 
-def changed(change, image, region=None, *, seed=0, fields=None, **values):
+def changed(change, image, region=None, *, seed=0, fields=None, frame=None, **values):
     """The scene after `change`. Parameters that are not given stay at "no change"."""
     change = Change.parse(change)
     samples = samples_of(image[None], **fields or {})
-    scene = Scene.of(samples, [seed], None if region is None else [region])
+    scene = Scene.of(samples, [seed], None if region is None else [region], frame=frame)
     space = change.space(scene)
     params = space.unpack(space.bounds(1, image.device).unchanged)
     assert values.keys() <= params.keys()

@@ -5,8 +5,10 @@ from gapsight.changes.base import Change
 from gapsight.changes.compose import Compose
 from gapsight.changes.geometry import Rotation, Scale, Shear, Shift
 from gapsight.changes.hue import Hue
+from gapsight.changes.inpaint import Inpaint
 from gapsight.changes.lighting import Lighting, Shadow
 from gapsight.changes.optics import Blur, LowResolution, MotionBlur
+from gapsight.changes.overlay import Overlay, Transplant
 from gapsight.changes.patch import Patch
 from gapsight.changes.pixels import Pixels
 from gapsight.changes.repaint import Repaint
@@ -26,11 +28,13 @@ __all__ = [
     "Compose",
     "Fog",
     "Hue",
+    "Inpaint",
     "Jpeg",
     "Lighting",
     "LowResolution",
     "MotionBlur",
     "Noise",
+    "Overlay",
     "Params",
     "Patch",
     "Pixels",
@@ -48,6 +52,7 @@ __all__ = [
     "Space",
     "Text",
     "Texture",
+    "Transplant",
     "Warp",
     "Wrap",
 ]

@@ -1,21 +1,20 @@
 """Other writing on a licence plate or a sign."""
 
 import string
-from functools import lru_cache
-from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 from pydantic import ConfigDict, Field, model_validator
 from torch import Tensor
 
+from gapsight.changes import fonts
 from gapsight.changes.base import Change, Values
 from gapsight.changes.colour import like, luma, per_image
 from gapsight.changes.quadrilaterals import Corners, projected, quadrilaterals
 from gapsight.changes.words import in_part
-from gapsight.core.errors import InputError, one_line
+from gapsight.core.errors import at_field
 from gapsight.core.fields import SuitePath
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
@@ -59,17 +58,11 @@ class Text(Change):
         return False
 
     def check(self) -> None:
-        _font.cache_clear()
-        try:
-            font = _font(self.font)
-        except OSError as error:
-            message = f"{self.font} cannot be read ({one_line(error)}). Name a TrueType file."
-            raise InputError(message, ("font",)) from error
-        missing = bytes(font.getmask("\U0010ffff"))
-        for character in sorted(set("".join(self.texts) or self.pattern)):
-            if not character.isspace() and bytes(font.getmask(character)) == missing:
-                message = f"The font has no {character!r}. Give a 'font' file that has it."
-                raise InputError(message, ("texts" if self.texts else "pattern",))
+        fonts.read_font.cache_clear()
+        with at_field("font"):
+            font = self._font
+        with at_field("texts" if self.texts else "pattern"):
+            fonts.require_glyphs("".join(self.texts) or self.pattern, font)
 
     def space(self, scene: Scene) -> Space:
         ranges = {name: Range.choice(len(options)) for name, options in self._slots.items()}
@@ -79,7 +72,7 @@ class Text(Change):
         written = []
         for row, (image, region) in enumerate(zip(scene.images, scene.region, strict=True)):
             text = self._text({name: value[row] for name, value in params.items()})
-            lettering = _lettering(text, _font(self.font))
+            lettering = fonts.drawn(text, self._font, stroke=1)
             written.append(image.detach().clone())
             for corners in _corners(scene.take([row])):
                 self._write(written[-1], region[0] > 0, lettering, corners)
@@ -92,6 +85,10 @@ class Text(Change):
 
     def parameters(self, values: Values) -> dict[str, float | str]:
         return {"text": self._text(values), "cover": round(float(values["cover"]), 5)}
+
+    @property
+    def _font(self) -> fonts.Font:
+        return fonts.read_font(self.font, _FONT_SIZE)
 
     @property
     def _slots(self) -> dict[str, str | tuple[str, ...]]:
@@ -124,19 +121,6 @@ def _corners(single: Scene) -> Corners:
         return torch.from_numpy(quadrilaterals(single.region[row, 0].cpu().numpy() > 0)).float()
 
     return single.per_sample("corners", find)[0].cpu().double().numpy()
-
-
-@lru_cache(maxsize=8)
-def _font(file: Path | None) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.truetype(file, _FONT_SIZE) if file else ImageFont.load_default(_FONT_SIZE)
-
-
-def _lettering(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> Image.Image:
-    """The text in white on black, cut to its extent."""
-    lines = text.split("\n")
-    canvas = Image.new("L", (_FONT_SIZE * (max(map(len, lines)) + 1), _FONT_SIZE * 2 * len(lines)))
-    ImageDraw.Draw(canvas).text((8, 8), text, 255, font, align="center", stroke_width=1)
-    return canvas.crop(canvas.getbbox())
 
 
 def _in_perspective(lettering: Image.Image, corners: Corners, width: int, height: int) -> Tensor:

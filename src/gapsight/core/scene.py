@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from gapsight.core.sample import Sample
+from gapsight.core.sample import Box, Sample
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Scene:
     whole: bool = False
     """Whether the region is all of every image."""
     _memo: dict[Hashable, Tensor] = field(default_factory=dict, repr=False)
+    frame: Box | None = None
+    """The part of each image that the model's input spans, if that is known."""
 
     @classmethod
     def of(
@@ -33,6 +35,7 @@ class Scene:
         seeds: Sequence[int],
         regions: Sequence[Tensor] | None = None,
         device: torch.device | None = None,
+        frame: Box | None = None,
     ) -> Self:
         """Stack samples of one shape. `regions` are (H, W); without them, all may change."""
         images = torch.stack([sample.image for sample in samples]).to(device)
@@ -40,7 +43,7 @@ class Scene:
             region = images.new_ones(()).expand(len(images), 1, *images.shape[2:])
         else:
             region = torch.stack(list(regions)).to(images)[:, None]
-        return cls(images, region, tuple(samples), tuple(seeds), whole=regions is None)
+        return cls(images, region, tuple(samples), tuple(seeds), whole=regions is None, frame=frame)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -48,6 +51,13 @@ class Scene:
     @property
     def size(self) -> tuple[int, int]:
         return self.images.shape[-2], self.images.shape[-1]
+
+    @property
+    def view(self) -> Box:
+        """The part of each image that the model sees."""
+        height, width = self.size
+        left, top, right, bottom = self.frame or (0, 0, width, height)
+        return max(left, 0), max(top, 0), min(right, width), min(bottom, height)
 
     @property
     def levels(self) -> int:

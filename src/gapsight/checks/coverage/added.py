@@ -85,7 +85,7 @@ class ControlImages(MadeImages):
         original = round_to_levels(sample.image, sample.levels).expand_as(worst)
         region = None if made.region is None else read_png(made.region)[0]
         if not isinstance(made.change, Pixels):
-            return _random_draw(made.change, replace(sample, image=original), region, seed)
+            return _random_draw(made, replace(sample, image=original), region, seed)
         allowed = _framed(made.frame, sample.size) & (True if region is None else region > 0)
         return round_to_levels(shuffled(original, worst, allowed, seed), sample.levels)
 
@@ -110,10 +110,10 @@ def _framed(frame: Box | None, size: tuple[int, int]) -> Tensor:
     return inside
 
 
-def _random_draw(change: Change, sample: Sample, region: Tensor | None, seed: int) -> Tensor:
-    scene = Scene.of([sample], [seed], None if region is None else [region])
-    space = change.space(scene)
+def _random_draw(made: Made, sample: Sample, region: Tensor | None, seed: int) -> Tensor:
+    scene = Scene.of([sample], [seed], None if region is None else [region], frame=made.frame)
+    space = made.change.space(scene)
     shares = torch.rand(1, space.size, generator=stream(seed, "control"))
     point = space.bounds(1, scene.images.device).at(torch.tensor([0]), shares)
     with torch.no_grad():
-        return change.apply(scene, space.unpack(point)).images[0]
+        return made.change.apply(scene, space.unpack(point)).images[0]
