@@ -16,7 +16,7 @@ def reference_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def _temporary_folders_under_pytest(tmp_path_factory):
-    """A run without `out` keeps its folder. Under pytest's own, that is cleared in time."""
+    """A failed assertion keeps a temporary folder. Under that of pytest, it is cleared in time."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temp")))
         yield

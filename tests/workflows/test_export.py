@@ -110,7 +110,7 @@ def test_only_an_untouched_export_is_replaced(run, tmp_path):
     (out / ".DS_Store").write_text("")
     gs.export(run, out, checks=["tint"])
     assert sorted(path.name for path in out.iterdir()) == [".DS_Store", "manifest.json"]
-    for name, told in ((first, "was edited"), ("red/mine.txt", "no export wrote")):
+    for name, told in ((first, "was edited"), ("red/mine.txt", "did not write")):
         gs.export(run, out)
         (out / name).write_text("mine")
         held = files_in(out)

@@ -133,7 +133,7 @@ def test_a_mark_outside_an_image_is_reported(photos):
         (["--box", "1,2,3"], "LEFT,TOP,RIGHT,BOTTOM"),
         (["--box", "30,2,10,20"], "is empty"),
         (["--point", "0.5,0.5"], "like 50%"),
-        (["--class", "car", "--out", "photos"], "holds the images"),
+        (["--class", "car", "--out", "photos"], "where gapsight writes"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(photos, words, said):

@@ -105,7 +105,7 @@ def test_the_users_weights_are_never_overwritten(tmp_path):
     theirs = (tmp_path / "model.safetensors").read_bytes()
     done = command("retrain", suite, "--out", tmp_path)
     assert (done.exit_code, (tmp_path / "model.safetensors").read_bytes()) == (2, theirs)
-    assert "the suite's own weights" in done.output
+    assert "where gapsight writes" in done.output
     assert not (tmp_path / "before").exists()
 
     out = tmp_path / "out"
@@ -115,7 +115,7 @@ def test_the_users_weights_are_never_overwritten(tmp_path):
     adopted.load_state_dict(load_file(out / "model.safetensors"))
     again = write_suite(tmp_path, HUE, model=MODEL | {"weights": "out/model.safetensors"})
     for given, folder in ((again, out), (live_suite(adopted), out), (again, tmp_path)):
-        with pytest.raises(gs.InputError, match="choose another --out"):
+        with pytest.raises(gs.InputError, match="Choose another --out"):
             gs.retrain(given, folder, **QUICK)
     assert (tmp_path / "model.safetensors").read_bytes() == theirs
 

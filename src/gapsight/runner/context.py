@@ -42,6 +42,8 @@ class RunContext:
         self.results: Mapping[str, CheckResult] = {}
         self.unreadable: list[Unreadable] = []
         self.store: Store | None = None
+        self.inputs: set[Path] = set()
+        """The files and folders that the run reads, and so must not replace."""
         self.reused = 0
         self.notes: list[str] = []
         with at_field("data"):

@@ -25,7 +25,7 @@ from gapsight.runner.devices import choose_device
 from gapsight.runner.progress import Progress
 from gapsight.runner.results import DataFacts, ModelFacts, Results
 from gapsight.runner.store import Store
-from gapsight.runner.suite import Suite
+from gapsight.runner.suite import Suite, input_paths
 
 RunCheck = Callable[[Check], CheckResult]
 Conductor = Callable[[RunCheck], Sequence[CheckResult]]
@@ -56,6 +56,7 @@ def prepare(
         context = RunContext(
             model, data, suite.checks, suite.seed, folder, batch_size, progress or Progress()
         )
+        context.inputs.update(input_paths(suite))
         for index, check in enumerate(suite.checks):
             with at_field("checks", index):
                 check.prepare(context)
@@ -73,7 +74,11 @@ def execute(
     """Run the prepared checks. `finish` gets the results while the folder is still held."""
     started, clock = datetime.now(UTC), time.monotonic()
     done: dict[str, CheckResult] = {}
-    with Store.open(context.folder, fresh=fresh) as store, suite.placing_errors(), plain_autograd():
+    with (
+        Store.open(context.folder, fresh=fresh, inputs=context.inputs) as store,
+        suite.placing_errors(),
+        plain_autograd(),
+    ):
         context.store, context.results = store, done
         baseline = _baseline(suite)
 

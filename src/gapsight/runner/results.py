@@ -11,6 +11,7 @@ from gapsight.checks.results import CheckResult
 from gapsight.core.display import Displayed, Row
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.core.files import replacing
+from gapsight.core.output_folder import FolderField, keep_folder
 from gapsight.core.reading import Decision
 from gapsight.core.record import Record, require_known_format
 from gapsight.core.version import FORMAT
@@ -63,7 +64,7 @@ class Results(Displayed):
     started: str
     seconds: float
     notes: tuple[str, ...] = ()
-    folder: Path = Field(default=Path(), exclude=True)
+    folder: FolderField = Field(default=Path(), exclude=True)
     """Where the run lies. The paths in its findings are relative to this."""
 
     def model_post_init(self, context: Any, /) -> None:
@@ -122,4 +123,5 @@ class Results(Displayed):
             if check.status in ("failed", "inconclusive")
         ]
         if problems:
+            keep_folder(self.folder)
             raise AssertionError("\n\n".join([*problems, f"The run is in {self.folder}"]))

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
+from gapsight.core.output_folder import guard_output
 from gapsight.core.record import require_known_format
 from gapsight.core.version import FORMAT
 
@@ -34,8 +35,11 @@ class Store:
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path, *, fresh: bool = False) -> Iterator[Self]:
+    def open(
+        cls, folder: Path, *, fresh: bool = False, inputs: Iterable[Path] = ()
+    ) -> Iterator[Self]:
         """Hold `folder` for one run. Files that gapsight did not write are never touched."""
+        guard_run(folder, inputs)
         _claim(folder)
         lock = FileLock(folder / _STORE / "lock")
         try:
@@ -111,20 +115,22 @@ def _discard(unit: Path) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
 
 
+def guard_run(folder: Path, inputs: Iterable[Path]) -> None:
+    """Refuse a folder in which a run would replace one of `inputs`, or any file of the user's."""
+    marker = folder / _STORE / _MARKER
+    claimed = marker.is_file()
+
+    def is_ours(path: Path) -> bool:
+        # A run that was killed while it wrote the marker leaves nothing else.
+        begun = path == marker.parent and path.is_dir()
+        return claimed or (begun and all(_MARKER in file.name for file in path.iterdir()))
+
+    guard_output(folder, _OUTPUTS, is_ours=is_ours, inputs=inputs)
+
+
 def _claim(folder: Path) -> None:
     marker = folder / _STORE / _MARKER
-    if marker.is_file():
-        with suppress(json.JSONDecodeError):
-            require_known_format(json.loads(marker.read_bytes()).get("format"), marker)
-        return
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the results.")
-    for name in _OUTPUTS:
-        path = folder / name
-        begun = name == _STORE and path.is_dir() and all(_MARKER in f.name for f in path.iterdir())
-        if path.exists() and not begun:
-            raise InputError(
-                f"{folder} already holds '{name}', which gapsight did not write and would "
-                "overwrite. Choose another --out."
-            )
-    write_atomically(marker, json.dumps({"format": FORMAT}).encode())
+    if not marker.is_file():
+        write_atomically(marker, json.dumps({"format": FORMAT}).encode())
+    with suppress(json.JSONDecodeError):
+        require_known_format(json.loads(marker.read_bytes()).get("format"), marker)

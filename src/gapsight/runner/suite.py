@@ -1,15 +1,15 @@
 """A suite: a model, data and checks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import BaseModel, Field, PrivateAttr, model_validator
 
 from gapsight.checks import Check
 from gapsight.core.errors import FieldPath, InputError
-from gapsight.core.fields import SuitePath
+from gapsight.core.fields import CodeReference, SuitePath
 from gapsight.core.spec import Spec, refuse_field
 from gapsight.data import DataField
 from gapsight.models import ModelField
@@ -79,3 +79,20 @@ class Suite(Spec):
             path = ".".join(map(str, error.field))
             place = self._place_of(error.field) if self._place_of else path
             raise InputError(f"{place}: {error}") from error.__cause__
+
+
+def input_paths(suite: Suite) -> list[Path]:
+    """The suite's own file, and every file, folder and glob that it names."""
+    return [*filter(None, [suite.file]), *_paths_in(suite)]
+
+
+def _paths_in(value: object) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, CodeReference) and (file := value.rpartition(":")[0]).endswith(".py"):
+        yield Path(file)
+    elif isinstance(value, BaseModel | Mapping):
+        yield from _paths_in(list(dict(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _paths_in(item)

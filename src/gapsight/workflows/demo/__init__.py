@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
+from gapsight.core.output_folder import guard_output
 
 SUITE_FILE = "suite.yaml"
 
@@ -24,7 +24,7 @@ def lay_out(folder: Path) -> Path | None:
     A suite file that differs from the demo's is renamed. Its new path is returned.
     """
     images = _images(folder)
-    _refuse_foreign_files(folder, images)
+    _guard(folder, images)
     for path, image in images.items():
         if not path.exists():
             stream = io.BytesIO()
@@ -56,15 +56,14 @@ def _images(folder: Path) -> dict[Path, Image.Image]:
     return images
 
 
-def _refuse_foreign_files(folder: Path, images: dict[Path, Image.Image]) -> None:
-    for path in (path for name in _INPUT_FOLDERS for path in (folder / name).rglob("*")):
-        if path.is_dir() or path.name.startswith(".") or path.name == "Thumbs.db":
-            continue
-        if path not in images or not _holds(path, images[path]):
-            raise InputError(
-                f"{path} is not the demo's own file, so nothing was changed. Choose another "
-                "--out folder for the demo, or test your own files with `gapsight run`."
-            )
+def _guard(folder: Path, images: dict[Path, Image.Image]) -> None:
+    files = [
+        path.relative_to(folder)
+        for name in _INPUT_FOLDERS
+        for path in (folder / name).rglob("*")
+        if not (path.is_dir() or path.name.startswith(".") or path.name == "Thumbs.db")
+    ]
+    guard_output(folder, files, is_ours=lambda path: path in images and _holds(path, images[path]))
 
 
 def _holds(path: Path, image: Image.Image) -> bool:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gapsight.core.errors import InputError
 from gapsight.core.files import resolve_path, write_atomically
 from gapsight.core.hashing import digest_path
+from gapsight.core.output_folder import guard_output
 from gapsight.core.record import require_known_format
 from gapsight.engine import Grade
 from gapsight.runner import Results
@@ -68,23 +68,22 @@ def export(
 
 def _earlier_export(folder: Path) -> list[Path]:
     """The files that may be replaced. A folder that holds any other is refused."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder with --out.")
-    hashes, ours = _listed(folder / MANIFEST_FILE), []
-    for file in folder.rglob("*"):
+    hashes = _listed(folder / MANIFEST_FILE)
+    files = [
+        file
+        for file in folder.rglob("*")
+        if (file.is_symlink() or not file.is_dir())
+        and file.name.lower() not in _LEFT_BY_FILE_BROWSERS
+    ]
+
+    def is_ours(file: Path) -> bool:
         name = file.relative_to(folder).as_posix()
-        plain_folder = file.is_dir() and not file.is_symlink()
-        if plain_folder or file.name.lower() in _LEFT_BY_FILE_BROWSERS:
-            continue
-        if hashes is not None and name == MANIFEST_FILE:
-            continue
-        if hashes is None or name not in hashes or hashes[name] != digest_path(file):
-            why = "was edited since the export" if name in (hashes or ()) else "no export wrote"
-            raise InputError(
-                f"{folder} holds '{name}', which {why}. Name a new or empty folder with --out."
-            )
-        ours.append(file)
-    return ours
+        return hashes is not None and (
+            name == MANIFEST_FILE or hashes.get(name) == digest_path(file)
+        )
+
+    guard_output(folder, files, is_ours=is_ours)
+    return [file for file in files if file != folder / MANIFEST_FILE]
 
 
 def _listed(manifest: Path) -> dict[str, str] | None:

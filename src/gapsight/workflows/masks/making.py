@@ -10,6 +10,7 @@ from PIL import Image
 
 from gapsight.core.errors import InputError
 from gapsight.core.hashing import digest, digest_path
+from gapsight.core.output_folder import guard_output
 from gapsight.core.sample import Sample
 from gapsight.data.images import read_image
 from gapsight.data.listing import Listing, folded, list_images, name_of
@@ -39,8 +40,8 @@ class Outcome:
 class MaskMaker:
     def __init__(self, images: Path, out: Path, request: Request, overwrite: bool = False) -> None:
         self._listing = listing = list_images(images, leave_out=[out])
-        if listing.root.resolve().is_relative_to(out.resolve()):
-            raise InputError(f"{out} holds the images. Give --out a folder for the masks alone.")
+        # Any file of the folder may be replaced. Edited masks are told apart one by one.
+        guard_output(out, ["."], is_ours=Path.is_dir, inputs=[listing.root])
         self._out, self._request, self._overwrite = out, request, overwrite
         self._uses = Counter(folded(image.with_suffix("").as_posix()) for image in listing.images)
         self._there = _existing_masks(listing, out)

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from gapsight.checks import Check, Invariance
 from gapsight.checks.invariance.job import InvarianceJob
-from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
+from gapsight.core.output_folder import guard_output
 from gapsight.core.sample import Sample
 from gapsight.data import Data
 from gapsight.data.subset import drawn_from
@@ -80,9 +80,8 @@ def preview(
     """Write `out/preview.html` for `samples` of each check's images, drawn at random."""
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
     file = (out / PREVIEW_FILE).absolute()
-    if file.exists() and _SIGNATURE not in file.read_bytes():
-        raise InputError(f"{file} is not gapsight's, so it was left alone. Choose another --out.")
     context = prepare(suite, out, batch_size=batch_size, device=device)
+    guard_output(out, [PREVIEW_FILE], is_ours=lambda page: _SIGNATURE in page.read_bytes())
     model, data = context.model, context.data
     with suite.placing_errors(), plain_autograd(), model.measuring():
         fused = fuse(model, context.first_sample.image.shape)

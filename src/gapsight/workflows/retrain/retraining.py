@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import mkdtemp
 
 from gapsight.checks import Invariance
 from gapsight.core.errors import InputError, at_field, suggest
-from gapsight.core.files import resolve_path, write_atomically
+from gapsight.core.files import write_atomically
+from gapsight.core.output_folder import output_folder
 from gapsight.core.streams import derive_seed
 from gapsight.data.listing import some_of
 from gapsight.models import Model, ModelSpec, load_model
@@ -64,7 +64,8 @@ def retrain(
     _require_sense(epochs, held_out, steps, learning_rate)
     stated = [check for check in suite.checks if isinstance(check, Invariance)]
     trained = _chosen(stated, [train] if isinstance(train, str) else train)
-    folder = Path(mkdtemp(prefix="gapsight-")) if out is None else resolve_path(out, Path.cwd())
+    # The path of the new weights is made to be passed on, and so outlives the report.
+    folder = output_folder(out, until_exit=True)
     with suite.placing_errors(), plain_autograd(), at_field("model"):
         loaded = load_model(suite.model)
         require_classifier(loaded)
@@ -84,7 +85,7 @@ def retrain(
             learner = Learner(model, context.batch_size)
             learner.require_gradients(context.first_sample)
             saving.require_round_trip(suite.model, model, context.first_sample)
-        saving.require_room(folder, suite, module)
+        saving.guard(folder, suite, module, context.inputs)
         generator = Generator(trained, context, steps, invalid)
         sources = Sources(context, generator.stated_classes)
         with at_field("data"):

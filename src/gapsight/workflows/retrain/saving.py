@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +15,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.fields import CodeReference
 from gapsight.core.files import write_atomically
 from gapsight.core.hashing import digest_tensors
+from gapsight.core.output_folder import guard_output
 from gapsight.core.record import require_known_format
 from gapsight.core.sample import Sample
 from gapsight.core.user_code import load_attribute
@@ -23,6 +25,7 @@ from gapsight.models.keras_files import is_keras
 from gapsight.models.moving import copy_of
 from gapsight.models.weights import load_weights
 from gapsight.runner import Suite
+from gapsight.runner.suite import input_paths
 from gapsight.workflows.retrain.results import REPORT_FILE, WEIGHTS_FILE
 
 RUNS = "before", "after"
@@ -45,29 +48,22 @@ def require_torch_module(model: Model) -> nn.Module:
     return module
 
 
-def require_room(folder: Path, suite: Suite, module: nn.Module) -> None:
+def guard(folder: Path, suite: Suite, module: nn.Module, inputs: Iterable[Path]) -> None:
     """Refuse a folder in which anything but an earlier retraining's files would be replaced."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder with --out.")
-    file, spec = folder / WEIGHTS_FILE, suite.model
-    problem = None
-    if isinstance(spec, ModelSpec) and spec.source == f"hf:{folder}":
-        problem = f"{folder} holds the model itself"
-    elif file.exists():
-        stated = spec.weights if isinstance(spec, ModelSpec) else None
-        if stated and stated.samefile(file):
-            problem = f"{file} holds the suite's own weights"
-        elif not _is_ours(file):
-            problem = f"{file} exists, and no retraining wrote it"
-        elif digest_tensors(load_file(file)) == digest_tensors(module.state_dict()):
-            problem = f"{file} holds the model's own weights"
-    if (folder / REPORT_FILE).exists() and not _is_report(folder / REPORT_FILE):
-        problem = problem or f"{folder / REPORT_FILE} exists, and no retraining wrote it"
-    for run in (folder / name for name in RUNS):
-        if run.is_file() or (any(run.glob("*")) and not (run / "store").is_dir()):
-            problem = problem or f"{run} exists, and no retraining wrote it"
-    if problem:
-        raise InputError(f"{problem}. Nothing of yours is overwritten: choose another --out.")
+    file = folder / WEIGHTS_FILE
+    read = [*input_paths(suite), *inputs]
+    in_hf_folder = isinstance(suite.model, ModelSpec) and suite.model.source == f"hf:{folder}"
+    if in_hf_folder or (
+        _is_ours(file) and digest_tensors(load_file(file)) == digest_tensors(module.state_dict())
+    ):
+        read.append(file)
+
+    def is_ours(path: Path) -> bool:
+        if path.name in RUNS:
+            return path.is_dir() and ((path / "store").is_dir() or not any(path.iterdir()))
+        return _is_ours(path) if path == file else _is_report(path)
+
+    guard_output(folder, (WEIGHTS_FILE, REPORT_FILE, *RUNS), is_ours=is_ours, inputs=read)
 
 
 def save_weights(trained: nn.Module, original: nn.Module, file: Path) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,6 +11,7 @@ from gapsight.checks import Invariance
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.core.errors import InputError
 from gapsight.core.mistakes import describe
+from gapsight.core.output_folder import output_folder
 from gapsight.report.html import write_report
 from gapsight.report.wording import counted
 from gapsight.runner import Results, Suite
@@ -47,7 +47,7 @@ def scan(
     `model` and `data` are as in a `Suite`. `only` keeps the changes of these names. The checks
     come out worst first, each with a `headline`, and `out` also gets the suite that repeats them.
     """
-    folder = Path(mkdtemp(prefix="gapsight-") if out is None else out).absolute()
+    folder = output_folder(out)
     suite = _without_checks(model, data, seed)
     suite.read_from(folder / SUITE_FILE, lambda field: ".".join(map(str, field)))
     context = prepare(suite, folder, batch_size=batch_size, device=device, progress=progress)

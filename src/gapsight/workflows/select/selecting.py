@@ -1,7 +1,6 @@
 """Choose better tests: a subset with the same coverage, and the inputs to label first."""
 
 from pathlib import Path
-from tempfile import mkdtemp
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from gapsight.checks import Coverage
 from gapsight.checks.recording import RecordJob, profile_of
 from gapsight.core.errors import InputError, suggest
 from gapsight.core.files import write_atomically
+from gapsight.core.output_folder import guard_output, output_folder
 from gapsight.coverage import NC, TKNC, Activations, CoverageState, Profile
 from gapsight.coverage.activations import Array
 from gapsight.models.modes import plain_autograd
@@ -44,11 +44,11 @@ def select(
     classifier's inputs are ranked by DeepGini unless `by` says otherwise.
     """
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
-    folder = Path(mkdtemp(prefix="gapsight-") if out is None else out).absolute()
-    _require_room(folder)
+    folder = output_folder(out)
     stated = _coverage_check(suite, check)
     bare = suite.model_copy(update={"checks": (), "baseline": None})
     context = prepare(bare, folder, batch_size=batch_size, device=device, progress=progress)
+    _guard(folder, context)
     classifies = context.model.task == "classification"
     by = by or ("deepgini" if classifies else "coverage")
     if by not in ("deepgini", "coverage") or (by == "deepgini" and not classifies):
@@ -57,7 +57,7 @@ def select(
         )
     measures = stated is not None or by == "coverage" or "activations" in context.model.gives
 
-    with Store.open(folder / _WORK) as context.store, plain_autograd():
+    with Store.open(folder / _WORK, inputs=context.inputs) as context.store, plain_autograd():
         job = UncertaintyJob()
         uncertainties = (
             [d for unit in context.units(job) for d in job.read(unit)] if classifies else []
@@ -97,17 +97,12 @@ def select(
     return selection
 
 
-def _require_room(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder with --out.")
+def _guard(folder: Path, context: RunContext) -> None:
+    guard_output(
+        folder, (_JSON, _CSV), is_ours=lambda _: (folder / _WORK).is_dir(), inputs=context.inputs
+    )
     if (folder / RESULTS_FILE).exists():
         raise InputError(f"{folder} holds a run. Choose another --out for the selection.")
-    for name in (_JSON, _CSV):
-        if (folder / name).exists() and not (folder / _WORK).is_dir():
-            raise InputError(
-                f"{folder} already holds '{name}', which gapsight did not write and would "
-                "overwrite. Choose another --out."
-            )
 
 
 def _coverage_check(suite: Suite, name: str | None) -> Coverage | None:
