@@ -60,6 +60,15 @@ def test_size_and_place_are_shares_of_the_view_or_of_the_image(tmp_path, fields,
     assert extent(image_after(change, BLACK, frame=(20, 0, 80, 60), opacity=1)) == box
 
 
+@pytest.mark.parametrize(
+    ("full_size", "box"), [(None, (80, 50, 100, 60)), ((120, 200), (90, 55, 100, 60))]
+)
+def test_a_stamp_keeps_its_size_in_the_files_pixels(tmp_path, full_size, box):
+    mark = saved(tmp_path / "mark.png", (20, 10), (0, 0, 20, 10))
+    change = {"kind": "overlay", "image": mark, "place": "bottom right", "relative_to": "pixels"}
+    assert extent(image_after(change, BLACK, fields={"full_size": full_size}, opacity=1)) == box
+
+
 def test_the_colour_under_transparency_never_shows(tmp_path):
     mark = saved(tmp_path / "mark.png", (9, 9), (3, 3, 6, 6), colour=(255, 0, 0, 255))
     after = image_after({"kind": "overlay", "image": mark, "size": 1}, BLACK, opacity=0.4)

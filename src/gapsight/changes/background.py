@@ -1,6 +1,7 @@
 """Other surroundings for the same object."""
 
 import math
+from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 import torch
@@ -9,10 +10,12 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from gapsight.changes import pictures
+from gapsight.changes.backdrops import backdrops
 from gapsight.changes.base import Change, Values
 from gapsight.changes.colour import from_hsl, like, mean_colour, per_image
-from gapsight.changes.planes import gaussian, resized, scaled
+from gapsight.changes.planes import Size, gaussian, resized, scaled
 from gapsight.changes.words import in_part, named_colour, percent, unless_nil, with_article
+from gapsight.core.errors import at_field
 from gapsight.core.fields import Share, SuitePath
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
@@ -37,11 +40,15 @@ class Background(Change):
     folder: SuitePath | None = None
     saturation: Share = 0.75
     lightness: tuple[Share, Share] = (0.1, 0.9)
+    erase_foreground: bool = False
+    """Paint out the objects of the folder's photos, as for the backgrounds of another class."""
 
     @model_validator(mode="after")
     def _one_filling(self) -> Self:
         if self.blur and self.folder:
             refuse_field(("blur",), "Give 'blur' or 'folder', not both.")
+        if self.erase_foreground and not self.folder:
+            refuse_field(("erase_foreground",), "This is for the photos of a 'folder'. Give one.")
         if self.lightness[0] > self.lightness[1]:
             refuse_field(("lightness",), "Give the darkest first, as in [0.1, 0.9].")
         return self
@@ -56,15 +63,21 @@ class Background(Change):
         return self.folder is None
 
     def check(self) -> None:
-        if self.folder:
+        if self.folder and self.erase_foreground:
+            pictures.forget()
+            backdrops.cache_clear()
+            with at_field("folder"):
+                backdrops(self.folder)
+        elif self.folder:
             pictures.check_folder(self.folder)
 
     def space(self, scene: Scene) -> Space:
         if self.blur:
             return Space.of(blur=Range(0, self.blur, unchanged=0))
         if self.folder:
-            choice = Range.choice(pictures.count(self.folder))
-            return Space.of(picture=choice, cover=Range.presence())
+            erased = self.erase_foreground
+            count = len(backdrops(self.folder)) if erased else pictures.count(self.folder)
+            return Space.of(picture=Range.choice(count), cover=Range.presence())
         return Space.of(
             hue=Range.manner(0, 360, circular=True),
             saturation=Range.manner(0, self.saturation),
@@ -76,7 +89,7 @@ class Background(Change):
         if self.blur:
             return scene.with_images(self._blurred(scene, params["blur"]))
         if self.folder:
-            chosen = [pictures.picture(self.folder, int(k), scene.size) for k in params["picture"]]
+            chosen = [self._picture(self.folder, int(k), scene.size) for k in params["picture"]]
             filling = like(torch.stack(chosen).to(scene.images), scene.images)
         else:
             hsl = (per_image(params[name]) for name in ("hue", "saturation", "lightness"))
@@ -88,15 +101,25 @@ class Background(Change):
             blur = values["blur"]
             return unless_nil(blur, f"background blurred by {percent(blur)} of the short side")
         if self.folder:
-            name = pictures.name(self.folder, values["picture"])
+            name = self._name(self.folder, int(values["picture"]))
             return in_part(f"the background {name}", values["cover"])
         return in_part(with_article(f"{named_colour(values)} background"), values["cover"])
 
     def parameters(self, values: Values) -> dict[str, float | str]:
         named = super().parameters(values)
         if self.folder:
-            named["picture"] = pictures.name(self.folder, values["picture"])
+            named["picture"] = self._name(self.folder, int(values["picture"]))
         return named
+
+    def _picture(self, folder: Path, index: int, size: Size) -> Tensor:
+        if self.erase_foreground:
+            return pictures.covering(backdrops(folder)[index][1], size)
+        return pictures.picture(folder, index, size)
+
+    def _name(self, folder: Path, index: int) -> str:
+        if self.erase_foreground:
+            return f"{folder.name}/{backdrops(folder)[index][0]}"
+        return pictures.name(folder, index)
 
     def _blurred(self, scene: Scene, shares: Tensor) -> Tensor:
         side = min(scene.size)

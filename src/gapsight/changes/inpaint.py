@@ -12,6 +12,7 @@ from gapsight.changes.base import Values
 from gapsight.changes.colour import per_image
 from gapsight.changes.filling import filled
 from gapsight.changes.pasting import Placed, layer
+from gapsight.changes.pictures import CutOut
 from gapsight.changes.words import percent, unless_nil
 from gapsight.core.errors import at_field
 from gapsight.core.fields import SuitePath
@@ -80,9 +81,9 @@ class Inpaint(Placed):
             else "the region"
         )
 
-    def _picture(self, values: Values) -> Tensor:
+    def _picture(self, values: Values) -> CutOut:
         with at_field("image"):
-            return pictures.cut_out(self.image) if self.image else torch.ones(4, 1, 1)
+            return pictures.cut_out(self.image) if self.image else CutOut.of(torch.ones(4, 1, 1))
 
     def _covered(self, scene: Scene, params: Params) -> Tensor:
         rows = ({name: v[row].detach() for name, v in params.items()} for row in range(len(scene)))

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from PIL import Image, ImageColor
 from pydantic import ConfigDict, Field, model_validator
-from torch import Tensor
 
 from gapsight.changes import fonts, pictures
 from gapsight.changes.base import Values
 from gapsight.changes.colour import per_image
 from gapsight.changes.pasting import Placed, Span, paste, slid_into
+from gapsight.changes.pictures import CutOut
 from gapsight.changes.words import percent, unless_nil
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.fields import SuitePath
@@ -89,6 +89,8 @@ class Overlay(_Pasted):
         if self.image and (self.font or self.colour != "white"):
             name = "font" if self.font else "colour"
             refuse_field((name,), f"'{name}' is for a 'text'. An image keeps its own.")
+        if self.text and self.relative_to == "pixels":
+            refuse_field(("relative_to",), "A text has no size in pixels. Give it a 'size'.")
         try:
             ImageColor.getrgb(self.colour)
         except ValueError:
@@ -110,7 +112,7 @@ class Overlay(_Pasted):
     def _searched_size(self) -> tuple[float, float]:
         return _TEXT_SIZE if self.text else super()._searched_size
 
-    def _picture(self, values: Values) -> Tensor:
+    def _picture(self, values: Values) -> CutOut:
         if self.image:
             with at_field("image"):
                 return pictures.cut_out(self.image)
@@ -136,7 +138,7 @@ class Transplant(_Pasted):
         pictures.forget()
         with at_field("donors"):
             files = [pictures.file_of(self.donors, k) for k in range(pictures.count(self.donors))]
-            opaque = [file for file in files if pictures.cut_out(file)[3].min() == 1]
+            opaque = [file for file in files if pictures.cut_out(file).planes[3].min() == 1]
             # A whole photo would bring its own object along, and the model would rightly see it.
             if len(opaque) == len(files):
                 raise InputError(
@@ -151,7 +153,7 @@ class Transplant(_Pasted):
     def parameters(self, values: Values) -> dict[str, float | str]:
         return super().parameters(values) | {"donor": pictures.name(self.donors, values["donor"])}
 
-    def _picture(self, values: Values) -> Tensor:
+    def _picture(self, values: Values) -> CutOut:
         return pictures.cut_out(pictures.file_of(self.donors, int(values["donor"])))
 
     def _name(self, values: Values) -> str:
@@ -159,8 +161,8 @@ class Transplant(_Pasted):
 
 
 @lru_cache(maxsize=32)
-def _written(text: str, font: Path | None, colour: str) -> Tensor:
+def _written(text: str, font: Path | None, colour: str) -> CutOut:
     ink = fonts.lettering(text, font)
     picture = Image.new("RGB", ink.size, colour)
     picture.putalpha(ink)
-    return torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255
+    return CutOut.of(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255)

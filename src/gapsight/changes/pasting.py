@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gapsight.changes.base import Change, Values
 from gapsight.changes.colour import like
+from gapsight.changes.pictures import CutOut
 from gapsight.changes.planes import region_boxes, resized, scaled
 from gapsight.changes.words import place
 from gapsight.core.errors import InputError
@@ -73,8 +74,11 @@ class Placed(Change):
     x: Span | None = None
     """From 0, at the left edge, to 1, at the right edge."""
     y: Span | None = None
-    relative_to: Literal["view", "image"] = "view"
-    """What places and sizes are shares of: the part that the model sees, or the whole image."""
+    relative_to: Literal["view", "image", "pixels"] = "view"
+    """What places and sizes are shares of: the part that the model sees, or the whole image.
+
+    `pixels` places it in the whole image too, but at its own size, pixel for pixel.
+    """
 
     @model_validator(mode="after")
     def _placed_once(self) -> Self:
@@ -85,6 +89,8 @@ class Placed(Change):
             for other in others:
                 if getattr(self, name) and getattr(self, other):
                     refuse_field((other,), f"'{name}' says this already. Remove one of the two.")
+        if self.relative_to == "pixels" and (self.size or self._fixed_box):
+            refuse_field(("relative_to",), "With 'pixels' a picture keeps its size. State none.")
         if self.box and (self.box[0] >= self.box[2] or self.box[1] >= self.box[3]):
             refuse_field(("box",), "Give left, top, right and bottom, as in [0.7, 0.7, 1, 1].")
         if self.size and not self.size[0]:
@@ -92,8 +98,7 @@ class Placed(Change):
         return self
 
     @abstractmethod
-    def _picture(self, values: Values) -> Tensor:
-        """(4, H, W): colours and opacity."""
+    def _picture(self, values: Values) -> CutOut: ...
 
     @property
     def _searched_size(self) -> tuple[float, float]:
@@ -111,19 +116,24 @@ class Placed(Change):
             across = 0 if "left" in self.place else 1 if "right" in self.place else 0.5
             down = 0 if "top" in self.place else 1 if "bottom" in self.place else 0.5
             x, y = (across, across), (down, down)
-        size = self.size or self._searched_size
-        return {"size": Range.manner(*size), "x": Range.manner(*x), "y": Range.manner(*y)}
+        ranges = {"x": Range.manner(*x), "y": Range.manner(*y)}
+        if self.relative_to == "pixels":
+            return ranges
+        return {"size": Range.manner(*self.size or self._searched_size), **ranges}
 
     def _laid(self, single: Scene, values: Values) -> tuple[Tensor, Box]:
         """The picture for a scene of one image, and the box in pixels that it is to fill."""
-        picture, bounds = self._picture(values), self._bounds(single)
+        (picture, own_size), bounds = self._picture(values), self._bounds(single)
         start, end = np.array(bounds[:2]), np.array(bounds[2:])
         if box := self._fixed_box:
             return picture, _box(*(start + np.reshape(box, (2, 2)) * (end - start)))
-        if not self.size:
-            picture = _trimmed(picture)
-        sides = np.array([picture.shape[2], picture.shape[1]])
-        sides = sides * ((end - start) / sides).min() * float(values["size"])
+        if self.relative_to == "pixels":
+            reduction = np.divide(single.size, single.samples[0].full_size or single.size)
+            sides = (own_size * reduction)[::-1]
+        else:
+            picture = picture if self.size else _trimmed(picture)
+            sides = np.array([picture.shape[2], picture.shape[1]])
+            sides = sides * ((end - start) / sides).min() * float(values["size"])
         if not (single.whole or self.place or self.x or self.y):
             region = np.reshape(region_boxes(single)[0].tolist(), (2, 2))
             start, end = region.clip(start, end)

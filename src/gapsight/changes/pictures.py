@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -36,7 +37,7 @@ def count(folder: Path) -> int:
     return len(_listing(folder).images)
 
 
-def name(folder: Path, index: Tensor) -> str:
+def name(folder: Path, index: Tensor | int) -> str:
     return name_of(_listing(folder).images[int(index)])
 
 
@@ -45,12 +46,20 @@ def file_of(folder: Path, index: int) -> Path:
     return listing.root / listing.images[index]
 
 
-@lru_cache(maxsize=64)
-def picture(folder: Path, index: int, size: Size) -> Tensor:
-    """(3, H, W): a picture scaled to cover `size`, and cut to it about the centre."""
+def photo(folder: Path, index: int, side: int) -> Tensor:
+    """(C, H, W): a picture, reduced if it is far larger than `side`."""
     file = file_of(folder, index)
     with _reading(file):
-        image = read_image(file, file.name, input_side=max(size)).image
+        return read_image(file, file.name, input_side=side).image
+
+
+@lru_cache(maxsize=64)
+def picture(folder: Path, index: int, size: Size) -> Tensor:
+    return covering(photo(folder, index, max(size)), size)
+
+
+def covering(image: Tensor, size: Size) -> Tensor:
+    """(3, H, W): an image scaled to cover `size`, and cut to it about the centre."""
     _, height, width = image.shape
     rows, columns = scaled(size, min(height / size[0], width / size[1]))
     top, left = (height - rows) // 2, (width - columns) // 2
@@ -58,21 +67,29 @@ def picture(folder: Path, index: int, size: Size) -> Tensor:
     return resized(cut, size)[0].expand(3, -1, -1)
 
 
+class CutOut(NamedTuple):
+    planes: Tensor
+    """(4, H, W): its colours and its opacity."""
+    full_size: Size
+    """That of its file, of which `planes` may be a reduced copy."""
+
+    @classmethod
+    def of(cls, planes: Tensor) -> "CutOut":
+        return cls(planes, (planes.shape[1], planes.shape[2]))
+
+
 @lru_cache(maxsize=64)
-def cut_out(file: Path) -> Tensor:
-    """(4, H, W): a picture's colours and its opacity, which is 1 where it has no transparency."""
+def cut_out(file: Path) -> CutOut:
+    """A picture with its transparency. One that has none is opaque."""
     with _reading(file):
-        values = decode(file, _CUT_OUT_SIDE).values.transpose(2, 0, 1)
-        require_known_range(values, None)
-        planes = to_unit_range(values)
-        colour, alpha = (
-            (planes, torch.ones_like(planes[:1]))
-            if len(planes) % 2
-            else planes.split(len(planes) - 1)
-        )
-        if not alpha.any():
+        decoded = decode(file, _CUT_OUT_SIDE)
+        require_known_range(decoded.values, None)
+        planes = to_unit_range(decoded.values.transpose(2, 0, 1))
+        if len(planes) % 2:
+            planes = torch.cat([planes, torch.ones_like(planes[:1])])
+        if not planes[-1].any():
             raise InputError("It is wholly transparent. Save it with something to see.")
-    return torch.cat([colour.expand(3, -1, -1), alpha])
+    return CutOut(torch.cat([planes[:-1].expand(3, -1, -1), planes[-1:]]), decoded.full_size)
 
 
 @contextmanager

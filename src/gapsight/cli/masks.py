@@ -38,10 +38,14 @@ def masks(
         int | None, typer.Option(min=1, metavar="N", help="Take only the first images.")
     ] = None,
     device: Device = "auto",
+    foreground: Annotated[
+        bool, typer.Option("--foreground", help="Outline the main objects, whatever they are.")
+    ] = False,
 ) -> int:
-    """Write model-labelled masks, and previews to review them by.
+    """Make masks for your images without drawing, and previews to check them by.
 
-    DETR finds the objects of --class, and SAM outlines them or what --box and --point mark.
+    --foreground is quick, and needs no class name. --class, --box and --point are slower and
+    more exact. Models make these masks, so look at the previews.
     """
     from gapsight.report.progress import progress_bars
     from gapsight.workflows.masks import labellers
@@ -49,10 +53,10 @@ def masks(
     from gapsight.workflows.masks.prompts import Request
     from gapsight.workflows.masks.summary import summary
 
-    request = Request.parse(classes or (), boxes or (), points or (), score)
+    request = Request.parse(classes or (), boxes or (), points or (), score, foreground)
     here = Path.cwd()
     maker = MaskMaker(resolve_path(images, here), resolve_path(out, here), request, overwrite)
     with progress_bars() as progress:
         outcome = maker.make(labellers.Labellers(device), progress, limit)
-    say(summary(outcome, out))
+    say(summary(outcome, out, foreground))
     return 0

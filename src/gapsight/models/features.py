@@ -56,13 +56,17 @@ def load_pretrained(repo: str, loader: str, purpose: str) -> Any:
         return getattr(transformers, loader).from_pretrained(repo, trust_remote_code=False)
 
 
+def dino_weights() -> Path:
+    return fetch_weights(DINO, "to find the objects and parts in photos (88 MB)")
+
+
 @cache
 def dino(side: int, device: torch.device | None = None) -> Any:
     """DINOv2-small (Oquab et al. 2023) in timm's layers, so that it needs no extra."""
     import timm
     from timm.layers.pos_embed import resample_abs_pos_embed
 
-    state = _in_timm_names(load_file(fetch_weights(DINO, "to find the parts of photos")))
+    state = _in_timm_names(load_file(dino_weights()))
     # As in training. timm's default, with antialiasing, gives other tokens.
     cells = [side // PATCH] * 2
     state["pos_embed"] = resample_abs_pos_embed(state["pos_embed"], cells, antialias=False)
@@ -89,6 +93,18 @@ def patch_tokens(
         batch = [dino_input(one, side) for one in images[start : start + _BATCH]]
         tokens.append(network.forward_features(torch.cat(batch).to(device or "cpu"))[:, 1:].cpu())
     return torch.cat(tokens).unflatten(1, (cells, cells))
+
+
+@torch.no_grad()
+def tokens_and_attention(image: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """One image's patch tokens, (P, 384), and the class token's last attention to them, (6, P)."""
+    network, projected = dino(side, None), []
+    last = network.blocks[-1].attn
+    with last.qkv.register_forward_hook(lambda _, __, output: projected.append(output[0])):
+        tokens = network.forward_features(dino_input(image, side))[0]
+    queries, keys, _ = projected[0].view(len(tokens), 3, last.num_heads, -1).unbind(1)
+    attention = (torch.einsum("hd,phd->hp", queries[0], keys) * last.scale).softmax(1)
+    return tokens[1:], attention[:, 1:]
 
 
 def _in_timm_names(published: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""The two models: DETR finds objects, and SAM outlines them."""
+"""The models: DETR finds objects and SAM outlines them, and DINOv2 finds the foreground."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +12,8 @@ from gapsight.core.errors import InputError, suggest
 from gapsight.data.reduction import Array
 from gapsight.models import Model
 from gapsight.models.extras import import_extra
+from gapsight.models.features import load_pretrained
+from gapsight.models.foreground import foreground
 from gapsight.models.hugging_face import quiet_loading
 from gapsight.runner.devices import choose_device
 from gapsight.workflows.masks.prompts import Prompt
@@ -23,7 +25,6 @@ class Labellers:
     """Each model is loaded when it is first needed."""
 
     def __init__(self, device: str) -> None:
-        self._library = import_extra("transformers", "hf")
         # Chosen as for any model that is named, before the slow loading.
         self._device = choose_device(device, Model(torch.nn.Identity(), name=FINDER, origin=FINDER))
 
@@ -77,6 +78,14 @@ class Labellers:
             union = union.maximum(logits[0, int(output.iou_scores.argmax())].sigmoid())
         return np.asarray(union)
 
+    def foreground(self, picture: Image.Image) -> Array | None:
+        mask = foreground(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255)
+        return None if mask is None else mask.numpy()
+
+    @cached_property
+    def _library(self) -> Any:
+        return import_extra("transformers", "hf")
+
     @cached_property
     def _finder(self) -> tuple[Any, Any]:
         return self._load(FINDER, "AutoImageProcessor", "AutoModelForObjectDetection")
@@ -86,8 +95,7 @@ class Labellers:
         return self._load(OUTLINER, "SamProcessor", "SamModel")
 
     def _load(self, name: str, *classes: str) -> tuple[Any, Any]:
-        with quiet_loading(self._library, name, False):
-            processor, model = (getattr(self._library, c).from_pretrained(name) for c in classes)
+        processor, model = (load_pretrained(name, one, "to make masks") for one in classes)
         return processor, model.eval().to(self._device)
 
 

@@ -16,6 +16,7 @@ from gapsight.data.images import read_image
 from gapsight.data.listing import Listing, folded, list_images, name_of
 from gapsight.data.masks import read_mask
 from gapsight.data.pairing import pair_masks
+from gapsight.models.features import DINO
 from gapsight.runner.progress import Progress
 from gapsight.workflows.masks.files import recipe_of, write_mask, write_preview
 from gapsight.workflows.masks.labellers import FINDER, OUTLINER, Labellers
@@ -65,7 +66,7 @@ class MaskMaker:
         try:
             sample = read_image(source, name, _INPUT_SIDE)
             full_size = sample.full_size or sample.size
-            prompts = [] if request.classes else request.marked(full_size, sample.size)
+            prompts = request.marked(full_size, sample.size)
         except InputError as error:
             outcome.failed[name] = str(error)
             return
@@ -84,13 +85,16 @@ class MaskMaker:
             return
         if request.classes:
             prompts = labellers.find(picture, request.classes, request.score)
-        likelihood = labellers.outline(picture, prompts) if prompts else None
+        if request.foreground:
+            likelihood, maker = labellers.foreground(picture), DINO
+        else:
+            likelihood = labellers.outline(picture, prompts) if prompts else None
+            maker = f"{FINDER} and {OUTLINER}" if request.classes else OUTLINER
         if likelihood is None or not (inside := likelihood > 0.5).any():
             for stale in (mask, preview):  # They would answer another request.
                 stale.unlink(missing_ok=True)
             outcome.empty.append(name)
             return
-        maker = f"{FINDER} and {OUTLINER}" if request.classes else OUTLINER
         write_preview(preview, picture, inside, prompts, "model-labelled")
         write_mask(mask, likelihood, full_size, recipe, maker)
         outcome.made.append(name)

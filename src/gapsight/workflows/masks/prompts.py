@@ -1,4 +1,4 @@
-"""What to outline: objects of a class, or what boxes and points mark."""
+"""What to outline: the foreground, objects of a class, or what boxes and points mark."""
 
 import math
 from collections.abc import Sequence
@@ -30,10 +30,17 @@ class Request:
 
     @classmethod
     def parse(
-        cls, classes: Sequence[str], boxes: Sequence[str], points: Sequence[str], score: float
+        cls,
+        classes: Sequence[str],
+        boxes: Sequence[str],
+        points: Sequence[str],
+        score: float,
+        foreground: bool = False,
     ) -> "Request":
-        if bool(classes) == bool(boxes or points):
-            raise InputError("Say what to outline, with either --class or else --box and --point.")
+        if bool(classes) + bool(boxes or points) + foreground != 1:
+            raise InputError(
+                "Say what to outline: either --class or --foreground, or else --box and --point."
+            )
         if points and len(boxes) > 1:
             raise InputError("The points mark one object. Give at most one --box with them.")
         names = {name.strip() for given in classes for name in given.split(",")}
@@ -44,8 +51,14 @@ class Request:
             score,
         )
 
+    @property
+    def foreground(self) -> bool:
+        return not (self.classes or self.boxes or self.points)
+
     def marked(self, full_size: Size, size: Size) -> list[Prompt]:
         """The boxes and points, on a picture of `size` that stands for a photo of `full_size`."""
+        if not (self.boxes or self.points):
+            return []
         boxes = [_in_pixels(box, full_size, size) for box in self.boxes]
         points = tuple(_in_pixels(point, full_size, size) for point in self.points)
         if any(x >= size[1] or y >= size[0] for x, y, *_ in (*boxes, *points)):

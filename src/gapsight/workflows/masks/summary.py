@@ -6,7 +6,7 @@ from gapsight.data.listing import some_of
 from gapsight.workflows.masks.making import PREVIEWS, Outcome
 
 
-def summary(outcome: Outcome, out: Path) -> str:
+def summary(outcome: Outcome, out: Path, foreground: bool = False) -> str:
     count = len(outcome.made)
     lines = [f"Wrote {count} model-labelled mask{'' if count == 1 else 's'} to {out}."]
     if outcome.current:
@@ -19,7 +19,10 @@ def summary(outcome: Outcome, out: Path) -> str:
     if outcome.skipped:
         lines.append(f"Skipped, as they are no images: {some_of(outcome.skipped)}.")
     if outcome.empty:
-        lines.append("Nothing was found in these. Try a lower --score, or --box or --point:")
+        what, remedy = (
+            ("No clear foreground", "--class") if foreground else ("Nothing", "a lower --score")
+        )
+        lines.append(f"{what} was found in these. Try {remedy}, or --box or --point:")
         lines += [f"  {name}" for name in outcome.empty]
     if outcome.failed:
         lines.append("No mask could be made for these:")
