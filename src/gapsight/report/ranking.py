@@ -4,7 +4,8 @@ from rich.table import Table
 
 from gapsight.report.console import open_console, plain, say
 from gapsight.report.html import REPORT_FILE
-from gapsight.report.wording import collapsed, counted, duration, scores_read
+from gapsight.report.terminal import print_beside
+from gapsight.report.wording import collapsed, counted, duration, reading_lines, scores_read
 from gapsight.runner.results import Results
 
 _STYLES = {"failed": "bold red", "inconclusive": "bold yellow"}
@@ -16,11 +17,18 @@ _LEGEND = (
 
 def print_ranking(results: Results) -> None:
     console = open_console()
-    model = results.model
+    model, data = results.model, results.data
     read = f" ({scores_read(len(model.labels), model.outputs)})" if model.outputs else ""
-    console.print(plain(f"Model: {model.name}{read}"))
-    console.print(plain(f"Input: {model.preprocessing}"))
-    console.print(plain(f"Data:  {results.data.name} ({counted(results.data.samples, 'sample')})"))
+    facts = {
+        "Model: ": [f"{model.name}{read}", *reading_lines(model.reading)],
+        "Input: ": [model.preprocessing],
+        "Data:  ": [
+            f"{data.name} ({counted(data.samples, 'sample')})",
+            *reading_lines(data.reading),
+        ],
+    }
+    for title, lines in facts.items():
+        print_beside(console, plain(title), map(plain, lines))
     console.print()
     table = Table.grid(padding=(0, 1))
     for rank, check in enumerate(results.checks, 1):

@@ -9,7 +9,14 @@ from gapsight.checks.results import CheckResult, Status
 from gapsight.report.console import open_console, plain, say
 from gapsight.report.html import REPORT_FILE
 from gapsight.report.sections import section_for
-from gapsight.report.wording import collapsed, counted, duration, headline, scores_read
+from gapsight.report.wording import (
+    collapsed,
+    counted,
+    duration,
+    headline,
+    reading_lines,
+    scores_read,
+)
 from gapsight.runner.results import Results
 
 _COLOURS: dict[Status, str] = {
@@ -27,12 +34,13 @@ def print_summary(results: Results) -> None:
     """What was tested, each check's outcome, and where the report is."""
     console = open_console()
     margin = 2 + max(len(check.status) for check in results.checks)
-    model = results.model
+    model, data = results.model, results.data
+    scores = [scores_read(len(model.labels), model.outputs)] if model.outputs else []
     facts = {
         "Model": [model.name],
         "Input": [model.preprocessing],
-        "Output": [scores_read(len(model.labels), model.outputs)] if model.outputs else [],
-        "Data": [f"{results.data.name} ({counted(results.data.samples, 'sample')})"],
+        "Output": [*scores, *reading_lines(model.reading)],
+        "Data": [f"{data.name} ({counted(data.samples, 'sample')})", *reading_lines(data.reading)],
         "Note": _capped(results.notes),
     }
     for title, lines in facts.items():

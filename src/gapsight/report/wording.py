@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gapsight.core.intervals import Rate
+    from gapsight.core.reading import Decision
 
 STATUSES = ("failed", "inconclusive", "passed", "measured")
 """In the order that a reader wants them."""
@@ -72,3 +73,12 @@ def headline(statuses: Sequence[str]) -> str:
 
 def scores_read(classes: int, meaning: str) -> str:
     return f"scores of {classes:,} classes, read as {meaning}"
+
+
+def reading_lines(reading: Iterable["Decision"]) -> list[str]:
+    """`scores: logits (tried: they run from -3 to 5)`. Parts with the same grounds share a line."""
+    by_grounds: dict[str, list[str]] = {}
+    for part in reading:
+        grounds = f"{part.grounds}: {part.because}" if part.because else part.grounds
+        by_grounds.setdefault(grounds, []).append(f"{part.about}: {part.value}")
+    return [f"{', '.join(parts)} ({grounds})" for grounds, parts in by_grounds.items()]
