@@ -42,7 +42,9 @@ def _imported_by(file: Path, roots: list[Path]) -> Iterator[Path]:
             package, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
             for root in file.parents[level - 1 : level] if level else roots:
                 for alias in node.names:
-                    yield from _files_along(root, f"{package}.{alias.name}".strip("."))
+                    dotted = f"{package}.{alias.name}".strip(".")
+                    if dotted.partition(".")[0] != "gapsight":  # Another copy may be on the path.
+                        yield from _files_along(root, dotted)
 
 
 def _files_along(folder: Path, dotted: str) -> Iterator[Path]:
