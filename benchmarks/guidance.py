@@ -36,22 +36,22 @@ def mnist(folder: Path, part: str, limit: int | None = None) -> Data:
 def explore(model: Model, data: Data, profile: Profile, search: dict, seed: int) -> list[float]:
     """Each criterion's coverage by the data and every image tried, then the samples with a gap."""
     check = gs.Invariance(name="camera", change=CAMERA, search=search, evidence=False)
-    job = check.job(prepare(gs.Suite(model=model, data=data, checks=[check]), Path()))
+    test = check.fitted(prepare(gs.Suite(model=model, data=data, checks=[check]), Path()))
     recorder, samples = Recorder(model, profile.layout), data.read(range(len(data)))
-    unchanged, plan = recorder.read(samples), job.plans[0]
+    unchanged, plan = recorder.read(samples), test.plans[0]
     if search["kind"] == "guided":
         baseline = CoverageState(profile.layout, [search["criterion"]], profile).update(unchanged)
         plan = plan.model_copy(update={"guide": Guide(profile, baseline)})
-    oracle = Oracle(model, job.expect, 256)
+    oracle = Oracle(model, test.expect, 256)
     cases = [entry.case for entry in screen(samples, None, oracle, None, seed) if not entry.verdict]
     with recorder.listening() as heard:
-        histories, _ = plan.explore(plan.evaluator(cases, oracle), until=None)
+        searched = plan.explore(plan.evaluator(cases, oracle), until=None)
     reached = CoverageState(profile.layout, CRITERIA, profile).update(unchanged)
     for activations in heard:
         reached.update(activations)
     return [
         *(100 * value for value in reached.values),
-        sum(history.worst.broken for history in histories),
+        sum(one.history.worst.broken for one in searched),
     ]
 
 

@@ -24,13 +24,13 @@ from torchvision.transforms.functional import center_crop, normalize, resize, to
 
 import gapsight as gs
 from gapsight.checks.base import Workspace
-from gapsight.checks.invariance.job import read_findings
+from gapsight.checks.invariance.job import InvarianceJob, read_findings
 from gapsight.core.problem import Problem
 from gapsight.data import Data
 from gapsight.data.png import write_png
+from gapsight.engine.plan import search_groups
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.screening import screen
-from gapsight.engine.searching import search_groups
 from gapsight.models import Model
 from gapsight.runner.execute import prepare
 from speed.timing import compare, print_comparison
@@ -184,7 +184,7 @@ def race(
                 context.batch_size,
                 fused_model=lambda: context.executor.fused_model,
             )
-            check.job(context)(work)
+            InvarianceJob(check.name, check.folder_name, check.fitted(context))(work)
             return count(read_findings(Path(folder)))
 
     def whole_run() -> int:
@@ -213,12 +213,12 @@ def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
     """The whole of a search step on photos, beside the model's passes on 224 px inputs."""
     check = gs.Invariance(name="step", change="pixels", search={"kind": "gradient", "steps": steps})
     context = prepare(gs.Suite(model=model, data=data, checks=[check]), Path())
-    job = check.job(context)
-    oracle = Oracle(model, job.expect, context.batch_size, context.executor.fused_model)
+    test = check.fitted(context)
+    oracle = Oracle(model, test.expect, context.batch_size, context.executor.fused_model)
     samples = [model.adapt(sample) for sample in data.read(range(context.batch_size))]
     cases = [entry.case for entry in screen(samples, None, oracle, None, 0) if entry.case]
     trials = [
-        job.plans[0].evaluator([cases[k] for k in group], oracle)
+        test.plans[0].evaluator([cases[k] for k in group], oracle)
         for group in search_groups(check.change, cases, model.device)
     ]
     inputs = torch.rand(len(cases), 3, 224, 224)

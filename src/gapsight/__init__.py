@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gapsight.core import notebook as _notebook
 from gapsight.core.errors import InputError
 from gapsight.core.version import __version__
 
@@ -63,6 +64,7 @@ _HOMES = {
     "scan": "workflows.scan.scanning",
     "select": "workflows.select.selecting",
 }
+_notebook.renderer = lambda: import_module("gapsight.report.notebook")
 
 
 def __getattr__(name: str) -> Any:

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from gapsight.changes import Hue, Pixels
-from gapsight.engine import searching as module
+from gapsight.engine import plan as module
 from gapsight.engine.cases import Case
-from gapsight.engine.searching import search_groups
+from gapsight.engine.plan import search_groups
 from support.small import StrongestChannel, run_check, samples_of, verdicts
 
 CPU = torch.device("cpu")

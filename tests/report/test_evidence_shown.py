@@ -4,9 +4,8 @@ import subprocess
 import pytest
 from PIL import Image
 
-from gapsight.checks.invariance.results import Rung
 from gapsight.checks.results import CheckResult
-from gapsight.engine.records import ScoreMap
+from gapsight.engine.records import Rung, ScoreMap
 from gapsight.report.commands import replay_command
 from gapsight.report.lead import lead_of
 from gapsight.report.terminal import print_summary

@@ -7,10 +7,9 @@ from typer.testing import CliRunner
 import gapsight as gs
 from gapsight.changes import Hue
 from gapsight.checks.invariance.job import InvarianceJob
-from gapsight.checks.invariance.results import Rung
 from gapsight.cli import app
 from gapsight.core.intervals import Rate
-from gapsight.engine.records import Evidence, Scatter
+from gapsight.engine.records import Evidence, Rung, Scatter
 from gapsight.runner.baseline import Entry, portable
 from support.project import TINT, TURN, add_photo, lay_out, write_suite
 from support.reports import finding, outcome

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from gapsight.changes import Change
 from gapsight.cli import app
-from gapsight.engine.searching import Plan
+from gapsight.engine.plan import Plan
 from gapsight.workflows.preview.page import preview
 from support.project import MODEL, TINT, TURN, add_photo, lay_out, write_suite
 
@@ -62,7 +62,7 @@ def test_every_change_that_needs_no_settings_can_be_shown(project):
 
 
 def test_the_estimate_counts_steps_samples_and_evidence(project, monkeypatch):
-    monkeypatch.setattr("gapsight.workflows.preview.timing._seconds", lambda _: 8)
+    monkeypatch.setattr("gapsight.engine.cost._seconds", lambda _: 8)
     check = TINT | {"search": {"kind": "random", "steps": 10}, "evidence": {"shrink": False}}
     suite = write_suite(project, check)
     (shown,) = preview(suite, project / "out", samples=1, batch_size=8).checks

@@ -1,12 +1,14 @@
 """What every check reports."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
 from gapsight.core.display import Displayed, Row
 from gapsight.core.sample import Unreadable
 
 Status = Literal["failed", "inconclusive", "passed", "measured"]
+Figures = dict[str, tuple[float | None, str]]
+"""By title, each as a number and in words."""
 
 
 class CheckResult(Displayed):
@@ -34,6 +36,14 @@ class CheckResult(Displayed):
             }
             for each in own or [{"status": self.status, "summary": self.summary}]
         ]
+
+    def figures(self) -> Figures:
+        """What a comparison of two runs sets side by side."""
+        return {}
+
+    def differences(self, other: Self) -> list[str]:
+        """How this check (A) was measured unlike its namesake in another run (B)."""
+        return []
 
     def json_parts(self) -> Iterator[bytes]:
         """Its JSON in pieces, so that a long result need not fit into memory."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
+from gapsight.core import notebook
 from gapsight.core.record import Record
 
 Row = dict[str, str | float | bool | None]
@@ -26,14 +27,9 @@ class Displayed(Record):
     def _settle_in(self, folder: Path) -> None:
         self._home = _Home(folder)
 
-    # A notebook asks the record itself, so these two alone reach up to the report.
-
     def _repr_html_(self) -> str:
-        from gapsight.report.notebook import as_html
-
-        return as_html(self, self._home.folder)
+        html: str = notebook.renderer().as_html(self, self._home.folder)
+        return html
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        from gapsight.report.notebook import as_text
-
-        printer.text(as_text(self))
+        printer.text(notebook.renderer().as_text(self))

@@ -8,6 +8,13 @@ from gapsight.core.record import Record
 _Z_95 = 1.959964
 
 
+def percent(share: float) -> str:
+    """A share that is never rounded to none or to all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
+
+
 class Rate(Record):
     """`count` of `total`, with Wilson's 95% interval."""
 
@@ -30,6 +37,13 @@ class Rate(Record):
     @property
     def value(self) -> float:
         return self.count / self.total if self.total else 0
+
+    @property
+    def span(self) -> str:
+        ends = (
+            f"{end:.0%}" if 0.02 < end < 0.98 else percent(end) for end in (self.low, self.high)
+        )
+        return " to ".join(ends)
 
     def __str__(self) -> str:
         return f"{self.count:,} of {self.total:,} (95% interval {self.low:.0%} to {self.high:.0%})"

@@ -15,10 +15,10 @@ def drawn_from(data: Data, count: int | None, *keys: object) -> Data:
     if count is None or count >= len(data):
         return data
     order = torch.randperm(len(data), generator=stream("samples", *keys))
-    return _Subset(data, sorted(order[:count].tolist()))
+    return Subset(data, sorted(order[:count].tolist()))
 
 
-class _Subset(Data):
+class Subset(Data):
     def __init__(self, whole: Data, rows: Sequence[int]) -> None:
         self._whole, self._rows = whole, rows
         self.name = f"{len(rows):,} of {whole.name}"

@@ -1,37 +1,32 @@
 """The one loop that predicts, screens, searches, verifies and gathers evidence. Private."""
 
-from gapsight.engine.cases import Case as Case
-from gapsight.engine.cases import group_by as group_by
-from gapsight.engine.evaluation import ChangeEvaluator as ChangeEvaluator
-from gapsight.engine.evidence import gather as gather
-from gapsight.engine.grading import WEAKEST_FIRST as WEAKEST_FIRST
-from gapsight.engine.grading import Controls as Controls
-from gapsight.engine.grading import EvidenceField as EvidenceField
-from gapsight.engine.grading import Grade as Grade
-from gapsight.engine.grading import reaches as reaches
-from gapsight.engine.guidance import Guide as Guide
-from gapsight.engine.images import ImageWriter as ImageWriter
-from gapsight.engine.jitter import jittered as jittered
-from gapsight.engine.prediction import Oracle as Oracle
-from gapsight.engine.prediction import Picture as Picture
-from gapsight.engine.prediction import predict as predict
-from gapsight.engine.records import Control as Control
-from gapsight.engine.records import Evidence as Evidence
-from gapsight.engine.records import Motion as Motion
-from gapsight.engine.records import Outcome as Outcome
-from gapsight.engine.records import Reach as Reach
-from gapsight.engine.records import Scatter as Scatter
-from gapsight.engine.records import ScoreMap as ScoreMap
-from gapsight.engine.records import Smallest as Smallest
-from gapsight.engine.records import Step as Step
-from gapsight.engine.records import Verdict as Verdict
-from gapsight.engine.screening import NOT_FINITE as NOT_FINITE
-from gapsight.engine.screening import Screened as Screened
-from gapsight.engine.screening import screen as screen
-from gapsight.engine.searching import Plan as Plan
-from gapsight.engine.searching import search as search
-from gapsight.engine.searching import search_groups as search_groups
-from gapsight.engine.shrinking import most_tries as most_tries
-from gapsight.engine.trajectory import trajectory as trajectory
-from gapsight.engine.verification import pictures_at as pictures_at
-from gapsight.engine.verification import verify as verify
+# ruff: noqa: F401
+from gapsight.engine.cases import Case, Picture, group_by
+from gapsight.engine.cost import cost_of, evidence_passes
+from gapsight.engine.evaluation import ChangeEvaluator
+from gapsight.engine.grading import (
+    WEAKEST_FIRST,
+    Controls,
+    EvidenceField,
+    Grade,
+    is_failing,
+    reaches,
+)
+from gapsight.engine.guidance import Guide
+from gapsight.engine.images import ImageWriter
+from gapsight.engine.jitter import jittered
+from gapsight.engine.loop import Loop, MetamorphicTest
+from gapsight.engine.plan import Plan, worst_points
+from gapsight.engine.prediction import Oracle, predict
+from gapsight.engine.records import (
+    Control,
+    Examination,
+    Motion,
+    Outcome,
+    Reach,
+    ScoreMap,
+    Smallest,
+    Step,
+    Verdict,
+)
+from gapsight.engine.screening import NOT_FINITE, Screened

@@ -29,6 +29,15 @@ class Case:
         return self.sample.image.shape, self.sample.levels, self.region is None
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A finished (C, H, W) image of a case, and the (3, 3) motion that led to it, if any."""
+
+    case: Case
+    image: Tensor
+    motion: Tensor | None = None
+
+
 def scene_of(cases: Sequence[Case], device: torch.device | None = None) -> Scene:
     """The unchanged images of cases of one shape."""
     regions = [case.region for case in cases if case.region is not None]

@@ -12,10 +12,12 @@ from torch import Tensor
 from gapsight.core.sample import Box
 from gapsight.engine.cases import Case
 from gapsight.engine.images import ImageWriter
+from gapsight.engine.plan import Plan, Searched, worst_points
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Control
 from gapsight.engine.screening import visible_share
-from gapsight.engine.searching import Plan, SearchResult, search
+from gapsight.engine.verdicts import verdict_of
+from gapsight.engine.verification import Verified, verify
 
 _EQUAL_ENOUGH = 0.9
 _NO_ROOM = "The region fills the model's view, so there is no other area to compare it with."
@@ -47,9 +49,9 @@ def control_region(region: Tensor, frame: Box) -> Tensor:
 
 def search_controls(
     plan: Plan, cases: Sequence[Case], oracle: Oracle, writer: ImageWriter
-) -> list[Control | None]:
-    """A control for each case that has a region."""
-    controls: list[Control | None] = [None] * len(cases)
+) -> dict[int, Control]:
+    """By position, a control for each case that has a region."""
+    controls: dict[int, Control] = {}
     moved: dict[int, tuple[Case, float]] = {}
     for position, case in enumerate(cases):
         if case.region is None:
@@ -65,21 +67,24 @@ def search_controls(
         evaluator = plan.evaluator([case for case, _ in moved.values()], oracle)
         # The first break answers the question, unless the stated search aimed further.
         until = plan.search.until or "broken"
-        results = search(plan, evaluator, oracle, writer, until=until, subfolder="control")
-        for (position, (case, area)), result in zip(moved.items(), results, strict=True):
-            controls[position] = _control(case, area, result, writer)
+        searched = plan.explore(evaluator, until)
+        worst = verify(evaluator, worst_points(searched), writer, "control")
+        for row, (position, (case, area)) in enumerate(moved.items()):
+            controls[position] = _control(case, area, searched[row], worst.get(row), writer)
     return controls
 
 
-def _control(case: Case, area: float, result: SearchResult, writer: ImageWriter) -> Control:
+def _control(
+    case: Case, area: float, searched: Searched, worst: Verified | None, writer: ImageWriter
+) -> Control:
     assert case.region is not None
     equal = area >= _EQUAL_ENOUGH
     other = "An equal area elsewhere" if equal else f"The rest of the image ({area:.0%} as large)"
-    about_region = None
-    if result.verdict == "gap":
+    about_region, (verdict, reason) = None, verdict_of(searched, worst)
+    if verdict == "gap":
         about_region, words = False, f"Not about this region. {other} breaks it too."
-    elif result.verdict == "inconclusive":
-        words = f"The control cannot tell. {result.reason}"
+    elif verdict == "inconclusive":
+        words = f"The control cannot tell. {reason}"
     elif equal:
         about_region, words = True, f"About this region. {other} held under the same search."
     else:
@@ -88,9 +93,9 @@ def _control(case: Case, area: float, result: SearchResult, writer: ImageWriter)
         about_region=about_region,
         words=words,
         area=round(area, 3),
-        verdict=result.verdict,
-        queries=result.history.queries,
-        after=result.worst and result.worst.outcome,
-        image=result.worst and result.worst.path,
+        verdict=verdict,
+        queries=searched.history.queries,
+        after=worst and worst.outcome,
+        image=worst and worst.path,
         region=writer.save("control_region", case.stem, case.region[None]),
     )

@@ -1,6 +1,6 @@
 """From a search's points to assessed outputs, for cases of mixed sizes in one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -12,9 +12,9 @@ from gapsight.core.claim import Assessment, Claim
 from gapsight.core.scene import Scene
 from gapsight.core.space import Bounds, Space
 from gapsight.core.streams import stream
-from gapsight.engine.cases import Case, group_by, motion_in_input, scene_of
+from gapsight.engine.cases import Case, Picture, group_by, motion_in_input, scene_of
 from gapsight.engine.jitter import randomly_transformed
-from gapsight.expectations import Expectation
+from gapsight.engine.prediction import Oracle
 from gapsight.models import Model
 
 _COPIES = 2
@@ -28,16 +28,10 @@ class ChangeEvaluator:
 
     repeatable = True
 
-    def __init__(
-        self,
-        model: Model,
-        change: Change,
-        expect: Expectation,
-        cases: Sequence[Case],
-        batch_size: int,
-    ) -> None:
-        self.model, self.change, self.expect, self.cases = model, change, expect, cases
-        self.batch_size = batch_size
+    def __init__(self, change: Change, cases: Sequence[Case], oracle: Oracle, model: Model) -> None:
+        """`model` is the oracle's own, or its fused copy."""
+        self.change, self.cases, self.oracle, self.model = change, cases, oracle, model
+        self.expect, self.batch_size = oracle.expect, oracle.batch_size
         self.claims: Sequence[Claim] = [case.claim for case in cases]
         self.seeds: Sequence[int] = [case.seed for case in cases]
         self.altered = [False] * len(cases)
@@ -74,6 +68,19 @@ class ChangeEvaluator:
             rendered.append((positions, changed))
         return rendered
 
+    @torch.no_grad()
+    def pictures(self, points: Iterable[tuple[int, Tensor]]) -> list[Picture]:
+        """The finished image for each pair of a row and a point."""
+        pairs, found = list(points), {}
+        rows = [row for row, _ in pairs]
+        for positions, scene in (
+            self.render(rows, torch.stack([at for _, at in pairs])) if rows else ()
+        ):
+            for k, position in enumerate(positions):
+                motion = None if scene.motion is None else scene.motion[k]
+                found[position] = Picture(self.cases[rows[position]], scene.images[k], motion)
+        return [found[position] for position in range(len(rows))]
+
     def __call__(self, rows: Tensor, points: Tensor) -> Assessment:
         listed = rows.tolist()
         return self.assess(listed, self.render(listed, points))
@@ -100,7 +107,7 @@ class ChangeEvaluator:
         copied = self.model.preprocessing(scene.images, scene.levels)
         if self._faithful:
             return copied
-        # The real values with the copy's gradient, so that the search sees what the judge will.
+        # The real values with the copy's gradient, so that the search sees what the oracle will.
         real = self.model.preprocessing.exactly(scene.images.detach(), scene.levels)
         return real + (copied - copied.detach())
 
@@ -114,7 +121,10 @@ def _copy_is_faithful(model: Model, scene: Scene) -> bool:
 
 
 class RobustEvaluator:
-    """Whether an image is broken is still decided on the undisturbed one."""
+    """Its loss also counts randomly transformed copies (expectation over transformation).
+
+    Whether an image is broken is still decided on the undisturbed one.
+    """
 
     repeatable = False
 

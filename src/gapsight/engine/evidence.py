@@ -10,18 +10,20 @@ from gapsight.core.intervals import Rate
 from gapsight.core.problem import SLACK
 from gapsight.core.space import Space
 from gapsight.core.streams import stream
+from gapsight.engine.cases import Picture
 from gapsight.engine.control import search_controls
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.grading import Controls, Grade
 from gapsight.engine.images import ImageWriter
 from gapsight.engine.jitter import jittered
-from gapsight.engine.prediction import Oracle, Picture
+from gapsight.engine.plan import Plan
+from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Evidence, Scatter, ScoreMap, Smallest
-from gapsight.engine.searching import Plan, SearchResult
 from gapsight.engine.shrinking import shrink, size_of
 from gapsight.engine.verification import Verified, verify
 from gapsight.search.gradient import SMALL_SPACE
 
+Gaps = Mapping[int, Verified]
 _BINS = 5
 
 
@@ -33,41 +35,31 @@ class _Draws:
     score_map: ScoreMap | None
 
 
-def gather(
-    controls: Controls,
-    plan: Plan,
-    evaluator: ChangeEvaluator,
-    gaps: Mapping[int, SearchResult],
-    oracle: Oracle,
-    writer: ImageWriter,
-) -> dict[int, tuple[Grade, Evidence]]:
-    """Grade the gaps found in some rows of `trial`."""
-    worst = {row: result.worst for row, result in gaps.items() if result.worst}
-    points = {
-        r: c.history.worst_point for r, c in gaps.items() if c.history.worst_point is not None
-    }
-    cases = [evaluator.cases[row] for row in gaps]
+def gather_evidence(
+    controls: Controls, plan: Plan, evaluator: ChangeEvaluator, gaps: Gaps, writer: ImageWriter
+) -> dict[int, Evidence]:
+    """For the gaps found in some rows of `evaluator`."""
+    cases, oracle = [evaluator.cases[row] for row in gaps], evaluator.oracle
     unchanged = _scatter([Picture(c, c.sample.image) for c in cases], controls.jitters, oracle)
-    survival = _scatter([found.picture for found in worst.values()], controls.jitters, oracle)
-    draws = {row: _draw(evaluator, row, point, controls.draws) for row, point in points.items()}
-    others = (
-        search_controls(plan, cases, oracle, writer) if controls.control else [None] * len(cases)
-    )
-    smallest = _smallest(evaluator, draws, worst, oracle, writer) if controls.shrink else {}
+    survival = _scatter([found.picture for found in gaps.values()], controls.jitters, oracle)
+    draws = {row: _draw(evaluator, row, gap.point, controls.draws) for row, gap in gaps.items()}
+    others = search_controls(plan, cases, oracle, writer) if controls.control else {}
+    smallest = _smallest(evaluator, draws, gaps, writer) if controls.shrink else {}
     return {
-        row: (
-            controls.grade(noise.broken, draws[row].rate.count, survived.broken),
-            Evidence(
-                unchanged=noise,
-                draws=draws[row].rate,
-                survival=survived,
-                control=control,
-                smallest=smallest.get(row),
-                score_map=draws[row].score_map,
-            ),
+        row: Evidence(
+            unchanged=unchanged[position],
+            draws=draws[row].rate,
+            survival=survival[position],
+            control=others.get(position),
+            smallest=smallest.get(row),
+            score_map=draws[row].score_map,
         )
-        for row, noise, survived, control in zip(gaps, unchanged, survival, others, strict=True)
+        for position, row in enumerate(gaps)
     }
+
+
+def grade_of(evidence: Evidence, controls: Controls) -> Grade:
+    return controls.grade(evidence.unchanged.broken, evidence.draws.count, evidence.survival.broken)
 
 
 def _scatter(pictures: Sequence[Picture], count: int, oracle: Oracle) -> list[Scatter]:
@@ -111,17 +103,13 @@ def _draw(evaluator: ChangeEvaluator, row: int, worst: Tensor, count: int) -> _D
 
 
 def _smallest(
-    evaluator: ChangeEvaluator,
-    draws: Mapping[int, _Draws],
-    worst: Mapping[int, Verified],
-    oracle: Oracle,
-    writer: ImageWriter,
+    evaluator: ChangeEvaluator, draws: Mapping[int, _Draws], gaps: Gaps, writer: ImageWriter
 ) -> dict[int, Smallest]:
     starts = torch.stack([drawn.smallest for drawn in draws.values()])
     shrunk = dict(zip(draws, shrink(evaluator, torch.tensor(list(draws)), starts), strict=True))
     found = {}
-    for row, checked in verify(evaluator, shrunk, oracle, writer, "smallest").items():
-        least = checked if checked.broken else worst[row]
+    for row, checked in verify(evaluator, shrunk, writer, "smallest").items():
+        least = checked if checked.broken else gaps[row]
         assert least.outcome is not None
         found[row] = Smallest(
             words=least.words,

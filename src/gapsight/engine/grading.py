@@ -12,8 +12,13 @@ WEAKEST_FIRST: tuple[Grade, ...] = ("borderline", "fragile", "sturdy", "common")
 
 
 def reaches(grade: Grade | None, weakest: Grade) -> bool:
-    """Whether a gap is at least as strong as `weakest`. One without evidence always is."""
-    return grade is None or WEAKEST_FIRST.index(grade) >= WEAKEST_FIRST.index(weakest)
+    return is_failing("gap", grade, weakest)
+
+
+def is_failing(verdict: str, grade: Grade | None, weakest: Grade) -> bool:
+    """Whether this is a gap at least as strong as `weakest`. One without evidence always is."""
+    strong = grade is None or WEAKEST_FIRST.index(grade) >= WEAKEST_FIRST.index(weakest)
+    return verdict == "gap" and strong
 
 
 class Controls(Spec):

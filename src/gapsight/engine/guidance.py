@@ -11,8 +11,8 @@ from gapsight.core.claim import Assessment
 from gapsight.core.fingerprint import Fingerprinted
 from gapsight.core.hashing import digest, digest_tensors
 from gapsight.coverage import NBC, Activations, CoverageState, Profile, Recorder
+from gapsight.engine.cases import Picture
 from gapsight.engine.evaluation import ChangeEvaluator
-from gapsight.engine.prediction import Picture
 from gapsight.engine.records import Reach
 from gapsight.models import Model
 

@@ -15,24 +15,25 @@ _STRIP_SIDE = 160
 
 @dataclass(frozen=True)
 class ImageWriter:
-    """Worst images go to `images/<check>/`, and all else to `details/<check>/<shelf>/`."""
+    """Worst images go to `images/<check>/`, and all else to `details/<check>/<subfolder>/`."""
 
     folder: Path
     check: str
     saved: dict[str, list[str]] = field(default_factory=dict)
     """The paths written so far, by stem."""
 
-    def save(self, subfolder: str | None, stem: str, image: Tensor, levels: int = 255) -> str:
+    def save(self, subfolder: str, stem: str, image: Tensor, levels: int = 255) -> str:
         """Write a (C, H, W) image, and give its path relative to the run's folder."""
         place = f"details/{self.check}/{subfolder}" if subfolder else f"images/{self.check}"
         path = f"{place}/{stem}.png"
-        write_png(self.folder / path, image.detach().cpu(), levels)
-        self.saved.setdefault(stem, []).append(path)
+        if path not in self.saved.setdefault(stem, []):  # An original serves all its objects.
+            write_png(self.folder / path, image.detach().cpu(), levels)
+            self.saved[stem].append(path)
         return path
 
     def hand_over(self, stem: str, folder: Path) -> None:
         """Move the files of `stem` to the same paths below `folder`."""
-        for path in set(self.saved.pop(stem, [])):
+        for path in self.saved.pop(stem, []):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / path).replace(folder / path)
 

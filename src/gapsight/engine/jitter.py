@@ -10,7 +10,7 @@ from torch import Tensor
 from gapsight.changes.sensor import compressed
 from gapsight.core.scene import Scene
 from gapsight.core.streams import stream
-from gapsight.engine.prediction import Picture
+from gapsight.engine.cases import Picture
 
 _QUALITY = 75
 _SHIFT = 0.01

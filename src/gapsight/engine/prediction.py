@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.claim import Assessment, Claim
-from gapsight.engine.cases import Case, group_by, motion_in_input
+from gapsight.engine.cases import Picture, group_by, motion_in_input
 from gapsight.engine.records import Outcome
 from gapsight.expectations import Expectation
 from gapsight.models import Model
@@ -38,16 +38,9 @@ def _batches(tensors: Sequence[Tensor], size: int) -> Iterator[list[int]]:
 
 
 @dataclass(frozen=True)
-class Picture:
-    """A finished (C, H, W) image of a case, and the (3, 3) motion that led to it, if any."""
-
-    case: Case
-    image: Tensor
-    motion: Tensor | None = None
-
-
-@dataclass(frozen=True)
 class Oracle:
+    """The test oracle: the user's model, and the expectation that its outputs are held to."""
+
     model: Model
     expect: Expectation
     batch_size: int
@@ -55,7 +48,6 @@ class Oracle:
     """What searches run on, in place of the model that judges."""
 
     def outputs(self, images: Sequence[Tensor], levels: Sequence[int]) -> list[Tensor]:
-        """The model's output for each image, whatever their sizes."""
         return predict(self.model, images, levels, self.batch_size)
 
     def assess(

@@ -1,10 +1,12 @@
 """What the phases measure, as findings store it. Paths are relative to the run's folder."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from gapsight.core.answer import Answer
 from gapsight.core.intervals import Rate
 from gapsight.core.record import Record
+from gapsight.core.sample import Box
+from gapsight.engine.grading import Grade, is_failing
 
 Verdict = Literal["gap", "no_gap_found", "already_wrong", "inconclusive"]
 
@@ -100,3 +102,69 @@ class Reach(Record):
     """How many neurons it drives out of their profiled range."""
     corners: tuple[str, ...]
     """The first 50 of those, such as `conv2[7] above`."""
+
+
+class Rung(Record):
+    """What one change of a ladder gave."""
+
+    change: str
+    verdict: Verdict
+    grade: Grade | None
+    queries: int
+
+
+class Examination(Record):
+    """All that the engine found out about one claim on one sample."""
+
+    sample: str
+    verdict: Verdict
+    grade: Grade | None = None
+    """Of a gap, unless its evidence was turned off."""
+    reason: str | None = None
+    """Why it is `inconclusive` or `already_wrong`."""
+    object: str | None = None
+    """Which object of the sample was followed, where each gets its own finding."""
+    label: str | None = None
+    expected: str | None = None
+    """What had to hold, in words that follow "the answer": `stays in vehicle`."""
+    classes: tuple[int, ...] | None = None
+    """The classes that a classifier was expected to stay in, by the model's numbers."""
+    change: dict[str, Any]
+    words: str | None = None
+    """The worst change in words: `hue +140°`."""
+    parameters: dict[str, float | str] = {}
+    search: dict[str, Any] | None = None
+    queries: int = 0
+    """Changed images that the search tried."""
+    stopped: str | None = None
+    """Why the search ended: `budget`, `goal`, `plateau`, `exhausted` or `no_gradient`."""
+    before: Outcome | None = None
+    after: Outcome | None = None
+    image: str | None = None
+    """The worst image."""
+    motion: Motion | None = None
+    """How the change moved it, if it did."""
+    original: str | None = None
+    region: str | None = None
+    """The region as a grey image; None if the whole image could change."""
+    size: tuple[int, int] | None = None
+    """The height and width of the saved images, which may be a reduced copy's."""
+    frame: Box | None = None
+    """The part of the image that the model sees. Padding makes it reach past the edges."""
+    input_size: tuple[int, int] | None = None
+    """The height and width that `frame` is resized to."""
+    visible: float | None = None
+    """The share of the region that lies inside `frame`."""
+    steps: tuple[Step, ...] = ()
+    """The score at each step, thinned to at most 100."""
+    strip: str | None = None
+    """Small pictures of equal width, side by side: the worst so far at each of `strip_steps`."""
+    strip_steps: tuple[Step, ...] = ()
+    evidence: Evidence | None = None
+    reach: Reach | None = None
+    ladder: tuple[Rung, ...] = ()
+    """Each change that was tried, where the check lists several."""
+    notes: tuple[str, ...] = ()
+
+    def fails(self, fail_on: Grade) -> bool:
+        return is_failing(self.verdict, self.grade, fail_on)

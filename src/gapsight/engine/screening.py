@@ -1,6 +1,7 @@
 """Before any search: which samples can prove something, and why the others cannot."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from torch import Tensor
@@ -10,8 +11,8 @@ from gapsight.core.errors import InputError
 from gapsight.core.rounding import round_to_levels
 from gapsight.core.sample import Box, Sample
 from gapsight.core.streams import derive_seed
-from gapsight.engine.cases import Case
-from gapsight.engine.prediction import Oracle, Picture
+from gapsight.engine.cases import Case, Picture
+from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Outcome, Verdict
 from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.regions.base import MissingRegion, Region
@@ -36,7 +37,7 @@ class Screened:
 
 
 def screen(
-    samples: list[Sample], region: Region | None, oracle: Oracle, target: int | None, seed: int
+    samples: Sequence[Sample], region: Region | None, oracle: Oracle, target: int | None, seed: int
 ) -> list[Screened]:
     """One entry per finding to come, in the samples' order."""
     samples = [replace(s, image=round_to_levels(s.image, s.levels)) for s in samples]

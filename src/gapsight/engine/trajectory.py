@@ -1,40 +1,47 @@
 """How a search got to its worst image: the score at each step, and a strip of pictures."""
 
-from typing import Any
+from typing import NamedTuple
 
 import torch
 
-from gapsight.core.history import Query
+from gapsight.core.history import History, Query
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.images import ImageWriter
 from gapsight.engine.records import Outcome, Step
-from gapsight.engine.searching import SearchResult
-from gapsight.engine.verification import pictures_at
+from gapsight.engine.verification import Verified
 
 _PICTURES_BETWEEN = 4
 
 
+class Trajectory(NamedTuple):
+    steps: tuple[Step, ...]
+    strip: str
+    strip_steps: tuple[Step, ...]
+
+
 def trajectory(
-    evaluator: ChangeEvaluator, row: int, result: SearchResult, before: Outcome, writer: ImageWriter
-) -> dict[str, Any]:
-    """The `steps`, `strip` and `strip_steps` of a finding."""
-    history, case = result.history, evaluator.cases[row]
-    if result.worst is None or history.worst is None:
-        return {}
+    evaluator: ChangeEvaluator,
+    row: int,
+    history: History,
+    before: Outcome | None,
+    worst: Verified | None,
+    writer: ImageWriter,
+) -> Trajectory | None:
+    if before is None or worst is None or history.worst is None:
+        return None
+    case = evaluator.cases[row]
     start = Step(step=0, score=before.score, target_score=before.target_score)
     earlier = [(tried, at) for tried, at in history.milestones.items if tried != history.worst]
     picks = torch.linspace(0, len(earlier) - 1, min(len(earlier), _PICTURES_BETWEEN))
     shown = [earlier[round(pick)] for pick in picks.tolist()]
-    images = [case.sample.image, result.worst.picture.image]
-    if shown:
-        between = pictures_at(evaluator, [row] * len(shown), torch.stack([at for _, at in shown]))
-        images[1:1] = [picture.image for picture in between]
+    between = evaluator.pictures((row, at) for _, at in shown)
+    images = [case.sample.image, *(one.image for one in between), worst.picture.image]
     tries = {tried.step: tried for tried in (*history.tries.items, history.worst)}
-    return {
-        "steps": (start, *(_step(tries[step]) for step in sorted(tries))),
-        "strip": writer.save_strip(case.stem, images),
-        "strip_steps": (start, *(_step(tried) for tried, _ in shown), _step(history.worst)),
-    }
+    return Trajectory(
+        (start, *(_step(tries[step]) for step in sorted(tries))),
+        writer.save_strip(case.stem, images),
+        (start, *(_step(tried) for tried, _ in shown), _step(history.worst)),
+    )
 
 
 def _step(tried: Query) -> Step:

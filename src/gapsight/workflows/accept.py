@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, suggest
-from gapsight.engine import reaches
 from gapsight.runner.baseline import Baseline, Block, Entry, entries_for
 from gapsight.runner.results import RESULTS_FILE, Results
 from gapsight.workflows.pytest_runs import is_left_over
@@ -144,8 +143,7 @@ def _extend(
     def is_meant(finding: Finding) -> bool:
         if (samples and finding.sample not in samples) or object not in (None, finding.object):
             return False
-        failing = finding.verdict == "gap" and reaches(finding.grade, result.fail_on)
-        return finding.after is not None if invalid else failing
+        return finding.after is not None if invalid else finding.fails(result.fail_on)
 
     matched = entries_for(result.findings, entries)
     for position, finding in enumerate(result.findings):

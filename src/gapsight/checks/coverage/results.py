@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict
 
-from gapsight.checks.results import CheckResult
+from gapsight.checks.results import CheckResult, Figures
 from gapsight.core.record import Record
 from gapsight.coverage import Criterion
 from gapsight.coverage.state import Covered
@@ -89,3 +89,16 @@ class CoverageResult(CheckResult):
     scores: tuple[Score, ...]
     """Of the suite's data alone, in the order of the check's criteria."""
     added: tuple[Added, ...] = ()
+
+    def figures(self) -> Figures:
+        figures: Figures = {"neurons": (self.neurons, f"{self.neurons:,}")}
+        figures |= {one.label: (one.value, one.written(one.value)) for one in self.scores}
+        for added in self.added:
+            for one in added.scores:
+                figures[f"{one.label}, with {added.check}"] = one.value, one.written(one.value)
+        return figures
+
+    def differences(self, other: Self) -> list[str]:
+        if (self.rule, self.layers) == (other.rule, other.layers):
+            return []
+        return ["The runs count different neurons, so their shares are of different wholes."]

@@ -19,7 +19,7 @@ from gapsight.core.errors import FieldPath, at_field
 from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
 from gapsight.data.subset import drawn_from
-from gapsight.engine import Controls, EvidenceField
+from gapsight.engine import Controls, EvidenceField, MetamorphicTest
 from gapsight.expectations import Expectation, default_expectation
 from gapsight.regions import Region
 from gapsight.search import Auto, Search
@@ -59,13 +59,13 @@ class Invariance(Check, PassRule):
         return self.ladder if self.change is None else (self.change,)
 
     def prepare(self, context: Context) -> None:
-        self.job(context)
+        self.fitted(context)
 
     def run(self, context: Context) -> InvarianceResult:
-        job = self.job(context)
-        job = replace(job, plans=with_guide(job.plans, self.name, context))
+        test = self.fitted(context)
+        test = replace(test, plans=with_guide(test.plans, self.name, context))
         data = drawn_from(context.data, self.samples, context.seed)
-        units = context.units(job, data)
+        units = context.units(InvarianceJob(self.name, self.folder_name, test), data)
         findings = Findings(finding for unit in units for finding in read_findings(unit))
         if self.evidence:
             findings = explained(findings, self, context)
@@ -73,16 +73,16 @@ class Invariance(Check, PassRule):
         return InvarianceResult(
             name=self.name,
             statement=self.statement,
-            notes=self._notes(job),
-            settings=self._settings(job.expect),
-            score_name=job.expect.score_name,
+            notes=self._notes(test),
+            settings=self._settings(test.expect),
+            score_name=test.expect.score_name,
             target=None if target is None else context.model.labels.describe(target),
             findings=findings,
             **self.tally(findings),
         )
 
-    def job(self, context: Context) -> InvarianceJob:
-        """The work that this check stands for with the context's model and data."""
+    def fitted(self, context: Context) -> MetamorphicTest:
+        """What this check stands for with the context's model and data."""
         expect = self.expect or default_expectation(context.model.task)
         with at_field("expect"):
             expect.check(context.model, context.data)
@@ -96,16 +96,14 @@ class Invariance(Check, PassRule):
                 check_change(change, self.region, expect)
             with at_field("search"):
                 plans.append(fit_search(self.search, change, expect, context))
-        return InvarianceJob(
-            self.name,
-            self.folder_name,
-            derive_seed(context.seed, self.name),
+        return MetamorphicTest(
             self.region,
             expect,
             tuple(plans),
             self.evidence,
             # Only a ladder's work depends on it; otherwise a new `fail_on` redoes nothing.
             enough=self.fail_on if self.ladder else "fragile",
+            seed=derive_seed(context.seed, self.name),
         )
 
     def _settings(self, expect: Expectation) -> dict[str, Any]:
@@ -114,11 +112,11 @@ class Invariance(Check, PassRule):
         except PydanticSerializationError:  # A user's own kind may hold anything.
             return {}
 
-    def _notes(self, job: InvarianceJob) -> tuple[str, ...]:
+    def _notes(self, test: MetamorphicTest) -> tuple[str, ...]:
         if not isinstance(self.search, Auto):
             return ()
         return tuple(
             f"Chose the search '{plan.search.kind}' for '{plan.change.kind}', with up to "
             f"{plan.search.steps:,} steps."
-            for plan in job.plans
+            for plan in test.plans
         )

@@ -1,22 +1,85 @@
-"""Any number of findings in little memory, with a brief of each to count and sort by."""
+"""A finding, and any number of them in little memory."""
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 
+from gapsight.checks.stability.results import Explanation
+from gapsight.core.display import Displayed, Row
+from gapsight.core.intervals import Rate
 from gapsight.core.spool import Spool
-from gapsight.engine import Grade
+from gapsight.engine import Examination, Grade, Verdict, is_failing
 
-if TYPE_CHECKING:
-    from gapsight.checks.invariance.results import Finding
-    from gapsight.engine import Verdict
+SEARCHED = ("gap", "no_gap_found")
+"""The verdicts that a rate counts."""
+
+
+class Finding(Examination, Displayed):
+    """The result of one search on one sample."""
+
+    explanation: Explanation | None = None
+    """Heat maps, for the first few gaps of a classifier that gives gradients."""
+    review: Literal["accepted", "invalid"] | None = None
+    """What the baseline says. An accepted gap fails nothing; an invalid finding is in no rate."""
+    review_note: str | None = None
+    """The baseline's note on it, or why its entry there no longer covers it."""
+
+    def row(self) -> Row:
+        """The finding as flat values. Every finding has the same columns."""
+        before, after, evidence = self.before, self.after, self.evidence
+        control, smallest = evidence and evidence.control, evidence and evidence.smallest
+        return {
+            "sample": self.sample,
+            "object": self.object,
+            "label": self.label,
+            "verdict": self.verdict,
+            "grade": self.grade,
+            "review": self.review,
+            "reason": self.reason,
+            "change": self.change.get("kind"),
+            "words": self.words,
+            "answer_before": before.answer.text if before else None,
+            "answer_after": after.answer.text if after else None,
+            "score_before": before.score if before else None,
+            "score_after": after.score if after else None,
+            "margin": after.margin if after else None,
+            "queries": self.queries,
+            "jitters": evidence.survival.total if evidence else None,
+            "jitters_unchanged_broken": evidence.unchanged.broken if evidence else None,
+            "jitters_survived": evidence.survival.broken if evidence else None,
+            "draws": evidence.draws.total if evidence else None,
+            "draws_broken": evidence.draws.count if evidence else None,
+            "about_region": control.about_region if control else None,
+            "smallest": smallest.words if smallest else None,
+            "image": self.image,
+            "original": self.original,
+        }
+
+    def as_example(self) -> str:
+        """What a failing test prints: a gap by its smallest change, anything else by its reason."""
+        name = f"{self.sample} ({self.object})" if self.object else self.sample
+        if self.verdict != "gap" or self.before is None or self.after is None:
+            return f"{name}: {self.reason}"
+        smallest = self.evidence and self.evidence.smallest
+        shown = smallest or self
+        facts = {
+            "smallest change" if smallest else "change": shown.words,
+            "expected": f"the answer {self.expected}",
+            "before": self.before.answer.text,
+            "after": (smallest.after if smallest else self.after).answer.text,
+            "grade": self.grade,
+            "baseline": self.review_note,
+            "image": shown.image and Path(self._home.folder or "", shown.image),
+        }
+        lines = [f"    {title + ':':<17}{fact}" for title, fact in facts.items() if fact]
+        return "\n".join([f"Falsifying example: {name}", *lines])
 
 
 class Brief(NamedTuple):
-    """What many findings have in common. Equal briefs are stored once."""
+    """What findings are counted and sorted by. Equal briefs are stored once."""
 
-    verdict: "Verdict"
+    verdict: Verdict
     grade: Grade | None
     review: str | None
     reason: str | None
@@ -28,8 +91,11 @@ class Brief(NamedTuple):
     mistake: str | None
     """What the worst image was taken for, unless that is an expected class."""
 
+    def fails(self, fail_on: Grade) -> bool:
+        return is_failing(self.verdict, self.grade, fail_on)
+
     @classmethod
-    def of(cls, finding: "Finding") -> Self:
+    def of(cls, finding: Finding) -> Self:
         before, after = finding.before, finding.after
         # A gap by a drop alone keeps its class on top, and was mistaken for nothing.
         mistaken = after and not (after.answer.top and after.answer.top[0].expected)
@@ -46,10 +112,16 @@ class Brief(NamedTuple):
         )
 
 
-class Findings(Sequence["Finding"]):
+def gap_rate(findings: Iterable[Finding | Brief], fail_on: Grade = "borderline") -> Rate:
+    """Gaps of grade `fail_on` or stronger, among the findings that were searched to a verdict."""
+    failing = [one.fails(fail_on) for one in findings if one.verdict in SEARCHED]
+    return Rate.of(sum(failing), len(failing))
+
+
+class Findings(Sequence[Finding]):
     """Reads like a tuple. Slices, filters and other orders are views of the same store."""
 
-    def __init__(self, findings: Iterable["Finding"] = ()) -> None:
+    def __init__(self, findings: Iterable[Finding] = ()) -> None:
         self._spool: Spool[Finding] = Spool()
         self._briefs: list[Brief] = []
         self._margins = array("d")
@@ -57,7 +129,7 @@ class Findings(Sequence["Finding"]):
         self._folder: Path | None = None
         self._rows = array("q", map(self._store, findings))
 
-    def _store(self, finding: "Finding") -> int:
+    def _store(self, finding: Finding) -> int:
         brief = Brief.of(finding)
         self._spool.add(finding)
         self._briefs.append(self._shared.setdefault(brief, brief))
@@ -80,7 +152,7 @@ class Findings(Sequence["Finding"]):
     def ordered_by(self, rank: Callable[[Brief], Any]) -> Self:
         return self._view(self._rows[at] for at in self.positions_by(rank))
 
-    def replaced(self, by_position: Mapping[int, "Finding"]) -> Self:
+    def replaced(self, by_position: Mapping[int, Finding]) -> Self:
         changed = self._view(self._rows)
         for position, finding in by_position.items():
             changed._rows[position] = self._store(finding)
@@ -102,12 +174,12 @@ class Findings(Sequence["Finding"]):
         return len(self._rows)
 
     @overload
-    def __getitem__(self, index: int) -> "Finding": ...
+    def __getitem__(self, index: int) -> Finding: ...
 
     @overload
     def __getitem__(self, index: slice) -> Self: ...
 
-    def __getitem__(self, index: int | slice) -> "Finding | Self":
+    def __getitem__(self, index: int | slice) -> Finding | Self:
         if isinstance(index, slice):
             return self._view(self._rows[index])
         finding = self._spool.record(self._rows[index])

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from gapsight.checks.invariance.findings import Brief, Findings
-from gapsight.checks.invariance.results import Finding
+from gapsight.checks.invariance.findings import SEARCHED, Brief, Findings, gap_rate
 from gapsight.checks.results import Status
 from gapsight.core.fields import Share
 from gapsight.core.intervals import Rate
 from gapsight.core.spec import Spec
-from gapsight.engine import WEAKEST_FIRST, Grade, Verdict, reaches
+from gapsight.engine import WEAKEST_FIRST, Grade, Verdict
 
 
 class PassRule(Spec):
@@ -21,24 +20,20 @@ class PassRule(Spec):
     allow_inconclusive: Share = 0
     allow_already_wrong: Share = 0.5
 
-    def counts_against(self, finding: Finding | Brief) -> bool:
-        return finding.verdict == "gap" and reaches(finding.grade, self.fail_on)
-
     def tally(self, whole: Findings) -> dict[str, Any]:
         """The fields of an `InvarianceResult` that follow from its findings."""
         findings = [brief for brief in whole.briefs() if brief.review != "invalid"]
         invalid = len(whole) - len(findings)
         counts = Counter(finding.verdict for finding in findings)
-        searched = [f for f in findings if f.verdict in ("gap", "no_gap_found")]
-        gaps = [finding for finding in searched if self.counts_against(finding)]
-        grades = Counter(finding.grade for finding in searched)
+        gaps = [finding for finding in findings if finding.fails(self.fail_on)]
+        grades = Counter(finding.grade for finding in findings)
         by_class = defaultdict(list)
-        for finding in searched:
-            if name := finding.class_name:
-                by_class[name].append(self.counts_against(finding))
-        rate = Rate.of(len(gaps), len(searched))
+        for finding in findings:
+            if finding.class_name and finding.verdict in SEARCHED:
+                by_class[finding.class_name].append(finding)
+        rate = gap_rate(findings, self.fail_on)
         graded = {grade: grades[grade] for grade in reversed(WEAKEST_FIRST) if grades[grade]}
-        new = Rate.of(sum(gap.review is None for gap in gaps), len(searched))
+        new = Rate.of(sum(gap.review is None for gap in gaps), rate.total)
         return {
             "status": self._status(counts, new),
             "summary": self._summary(counts, graded, rate, new, invalid, findings),
@@ -47,7 +42,7 @@ class PassRule(Spec):
             "fail_on": self.fail_on,
             "gap_rate": rate,
             "by_class": {
-                name: Rate.of(sum(own), len(own)) for name, own in sorted(by_class.items())
+                name: gap_rate(own, self.fail_on) for name, own in sorted(by_class.items())
             },
             "mistaken_for": dict(Counter(gap.mistake for gap in gaps if gap.mistake).most_common()),
         }

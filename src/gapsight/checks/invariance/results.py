@@ -1,150 +1,29 @@
 """What an invariance check reports. Paths are relative to the run's folder."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
+from gapsight.checks.invariance.findings import Finding as Finding
 from gapsight.checks.invariance.findings import Findings
-from gapsight.checks.results import CheckResult
-from gapsight.checks.stability.results import Explanation
-from gapsight.core.display import Displayed, Row
+from gapsight.checks.invariance.findings import gap_rate as gap_rate
+from gapsight.checks.results import CheckResult, Figures
+from gapsight.core.display import Row
 from gapsight.core.intervals import Rate
 from gapsight.core.record import Record
-from gapsight.core.sample import Box
 from gapsight.engine import (
     WEAKEST_FIRST,
-    Evidence,
     Grade,
-    Motion,
-    Outcome,
-    Reach,
-    Step,
     Verdict,
-    reaches,
 )
 
+_WORDING = ("name", "statement")
+COUNTS = (*(f"{grade} gaps" for grade in reversed(WEAKEST_FIRST)), "already wrong", "inconclusive")
+"""Compared only where a run has some."""
 _MOST_FINDINGS_EXPLAINED = 3
-
-
-class Rung(Record):
-    """What one change of a ladder gave."""
-
-    change: str
-    verdict: Verdict
-    grade: Grade | None
-    queries: int
-
-
-class Finding(Displayed):
-    """The result of one search on one sample."""
-
-    sample: str
-    verdict: Verdict
-    grade: Grade | None = None
-    """Of a gap, unless its evidence was turned off."""
-    reason: str | None = None
-    """Why it is `inconclusive` or `already_wrong`."""
-    object: str | None = None
-    """Which object of the sample was followed, where each gets its own finding."""
-    label: str | None = None
-    expected: str | None = None
-    """What had to hold, in words that follow "the answer": `stays in vehicle`."""
-    classes: tuple[int, ...] | None = None
-    """The classes that a classifier was expected to stay in, by the model's numbers."""
-    change: dict[str, Any]
-    words: str | None = None
-    """The worst change in words: `hue +140°`."""
-    parameters: dict[str, float | str] = {}
-    search: dict[str, Any] | None = None
-    queries: int = 0
-    """Changed images that the search tried."""
-    stopped: str | None = None
-    """Why the search ended: `budget`, `goal`, `plateau`, `exhausted` or `no_gradient`."""
-    before: Outcome | None = None
-    after: Outcome | None = None
-    image: str | None = None
-    """The worst image."""
-    motion: Motion | None = None
-    """How the change moved it, if it did."""
-    original: str | None = None
-    region: str | None = None
-    """The region as a grey image; None if the whole image could change."""
-    size: tuple[int, int] | None = None
-    """The height and width of the saved images, which may be a reduced copy's."""
-    frame: Box | None = None
-    """The part of the image that the model sees. Padding makes it reach past the edges."""
-    input_size: tuple[int, int] | None = None
-    """The height and width that `frame` is resized to."""
-    visible: float | None = None
-    """The share of the region that lies inside `frame`."""
-    steps: tuple[Step, ...] = ()
-    """The score at each step, thinned to at most 100."""
-    strip: str | None = None
-    """Small pictures of equal width, side by side: the worst so far at each of `strip_steps`."""
-    strip_steps: tuple[Step, ...] = ()
-    evidence: Evidence | None = None
-    explanation: Explanation | None = None
-    """Heat maps, for the first few gaps of a classifier that gives gradients."""
-    reach: Reach | None = None
-    ladder: tuple[Rung, ...] = ()
-    """Each change that was tried, where the check lists several."""
-    review: Literal["accepted", "invalid"] | None = None
-    """What the baseline says. An accepted gap fails nothing; an invalid finding is in no rate."""
-    review_note: str | None = None
-    """The baseline's note on it, or why its entry there no longer covers it."""
-    notes: tuple[str, ...] = ()
-
-    def row(self) -> Row:
-        """The finding as flat values. Every finding has the same columns."""
-        before, after, evidence = self.before, self.after, self.evidence
-        control, smallest = evidence and evidence.control, evidence and evidence.smallest
-        return {
-            "sample": self.sample,
-            "object": self.object,
-            "label": self.label,
-            "verdict": self.verdict,
-            "grade": self.grade,
-            "review": self.review,
-            "reason": self.reason,
-            "change": self.change.get("kind"),
-            "words": self.words,
-            "answer_before": before.answer.text if before else None,
-            "answer_after": after.answer.text if after else None,
-            "score_before": before.score if before else None,
-            "score_after": after.score if after else None,
-            "margin": after.margin if after else None,
-            "queries": self.queries,
-            "jitters": evidence.survival.total if evidence else None,
-            "jitters_unchanged_broken": evidence.unchanged.broken if evidence else None,
-            "jitters_survived": evidence.survival.broken if evidence else None,
-            "draws": evidence.draws.total if evidence else None,
-            "draws_broken": evidence.draws.count if evidence else None,
-            "about_region": control.about_region if control else None,
-            "smallest": smallest.words if smallest else None,
-            "image": self.image,
-            "original": self.original,
-        }
-
-    def as_example(self) -> str:
-        """What a failing test prints: a gap by its smallest change, anything else by its reason."""
-        name = f"{self.sample} ({self.object})" if self.object else self.sample
-        if self.verdict != "gap" or self.before is None or self.after is None:
-            return f"{name}: {self.reason}"
-        smallest = self.evidence and self.evidence.smallest
-        shown = smallest or self
-        facts = {
-            "smallest change" if smallest else "change": shown.words,
-            "expected": f"the answer {self.expected}",
-            "before": self.before.answer.text,
-            "after": (smallest.after if smallest else self.after).answer.text,
-            "grade": self.grade,
-            "baseline": self.review_note,
-            "image": shown.image and Path(self._home.folder or "", shown.image),
-        }
-        lines = [f"    {title + ':':<17}{fact}" for title, fact in facts.items() if fact]
-        return "\n".join([f"Falsifying example: {name}", *lines])
 
 
 def _as_findings(given: Any) -> Findings:
@@ -193,6 +72,23 @@ class InvarianceResult(CheckResult):
         """One row for each finding."""
         return [{"check": self.name, **finding.row()} for finding in self.findings]
 
+    def figures(self) -> Figures:
+        valid = [one for one in self.findings.briefs() if one.review != "invalid"]
+        rate = gap_rate(valid, self.fail_on)
+        text = f"{rate.count:,} of {rate.total:,} ({rate.span})"
+        counts = Counter(
+            f"{f.grade} gaps" if f.grade else f.verdict.replace("_", " ") for f in valid
+        )
+        return {
+            "gap rate": (rate.value, text) if rate.total else (None, "nothing was tested"),
+            **{title: (counts[title], f"{counts[title]:,}") for title in COUNTS},
+        }
+
+    def differences(self, other: Self) -> list[str]:
+        fields = [name for name in self.settings | other.settings if name not in _WORDING]
+        differing = [name for name in fields if self.settings.get(name) != other.settings.get(name)]
+        return [f"The two checks differ in: {', '.join(differing)}."] if differing else []
+
     def _settle_in(self, folder: Path) -> None:
         super()._settle_in(folder)
         self.findings.settle_in(folder)
@@ -206,7 +102,7 @@ class InvarianceResult(CheckResult):
     def explain_failure(self) -> str:
         open_ones = self.findings.where(lambda one: one.review is None)
         if self.status == "failed":
-            gaps = open_ones.where(lambda f: f.verdict == "gap" and reaches(f.grade, self.fail_on))
+            gaps = open_ones.where(lambda f: f.fails(self.fail_on))
             at_fault = gaps.ordered_by(lambda f: -WEAKEST_FIRST.index(f.grade or "fragile"))
         else:
             at_fault = open_ones.where(lambda f: f.verdict in ("inconclusive", "already_wrong"))

@@ -1,8 +1,9 @@
 """What a stability check reports. Paths are relative to the run's folder."""
 
-from typing import Literal
+from collections import Counter
+from typing import Literal, Self
 
-from gapsight.checks.results import CheckResult
+from gapsight.checks.results import CheckResult, Figures
 from gapsight.core.record import Record
 
 
@@ -69,6 +70,23 @@ class StabilityResult(CheckResult):
     maximum: float | None = None
     scores: tuple[ExplainerScore, ...] = ()
     """In the order that the explainers were stated."""
+
+    def figures(self) -> Figures:
+        figures: Figures = {}
+        seen: Counter[str] = Counter()
+        for score in self.scores:
+            seen[score.explainer] += 1
+            name = score.explainer + (f" {n}" if (n := seen[score.explainer]) > 1 else "")
+            text = "inconclusive" if score.value is None else f"{score.value:.3g}"
+            spread = " ({:.3g} to {:.3g})".format(*score.interval) if score.interval else ""
+            figures[f"{name} stability (lower is steadier)"] = score.value, text + spread
+            if score.fidelity is not None:
+                figures[f"{name} fidelity"] = score.fidelity, f"{score.fidelity:+.2f}"
+        return figures
+
+    def differences(self, other: Self) -> list[str]:
+        settings = f"A was measured with {self.settings}, and B with {other.settings}."
+        return [settings] if self.settings != other.settings else []
 
     def explain_failure(self) -> str:
         lines = [super().explain_failure(), *self.notes]

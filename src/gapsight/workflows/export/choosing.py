@@ -9,7 +9,7 @@ from PIL import Image
 
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, one_line, suggest
-from gapsight.engine import WEAKEST_FIRST, Grade, reaches
+from gapsight.engine import WEAKEST_FIRST, Grade
 from gapsight.runner import Results
 from gapsight.runner.baseline import Baseline, entries_for
 
@@ -58,7 +58,7 @@ def choose(run: Results, checks: Sequence[str], weakest: Grade) -> tuple[list[Ch
                 continue
             if finding.review == "invalid" or position in since:
                 invalid += 1
-            elif not reaches(finding.grade, weakest):
+            elif not finding.fails(weakest):
                 weak += 1
             else:
                 size = _size(run.folder, finding.image)

@@ -9,13 +9,19 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from gapsight.checks import Check, Invariance
-from gapsight.checks.invariance.job import InvarianceJob
 from gapsight.core.files import write_atomically
 from gapsight.core.output_folder import guard_output
 from gapsight.core.sample import Sample
 from gapsight.data import Data
 from gapsight.data.subset import drawn_from
-from gapsight.engine import Case, Oracle, Plan, Screened, pictures_at, screen
+from gapsight.engine import (
+    Case,
+    MetamorphicTest,
+    Oracle,
+    Plan,
+    Screened,
+    cost_of,
+)
 from gapsight.models import Model
 from gapsight.models.fusing import fuse
 from gapsight.models.modes import plain_autograd
@@ -26,7 +32,6 @@ from gapsight.runner import Suite, load_suite
 from gapsight.runner.context import RunContext
 from gapsight.runner.execute import prepare
 from gapsight.workflows.preview.extremes import extremes
-from gapsight.workflows.preview.timing import cost_of
 
 PREVIEW_FILE = "preview.html"
 
@@ -97,18 +102,18 @@ def _of_check(check: Check, context: RunContext, fused: Model, count: int) -> Ch
     shown = CheckPreview(check.name, check.statement)
     if not isinstance(check, Invariance):
         return shown
-    model, job = context.model, check.job(context)
+    model, test = context.model, check.fitted(context)
     tested = min(len(context.data), check.samples or len(context.data))
     data = drawn_from(context.data, min(count, tested), context.seed)
     samples = list(_readable(data, model, shown.warnings))
-    oracle = Oracle(model, job.expect, context.batch_size, fused)
-    entries = screen(samples, job.region, oracle, None, job.seed) if samples else []
+    oracle = Oracle(model, test.expect, context.batch_size, fused)
+    entries = test.screen(samples, oracle)
     for entry in {entry.sample.id: entry for entry in reversed(entries)}.values():
-        shown.samples.insert(0, (entry.sample.id, list(_figures(entry, job, oracle))))
+        shown.samples.insert(0, (entry.sample.id, list(_figures(entry, test, oracle))))
         if warning := _warning(entry):
             shown.warnings.append(f"{entry.sample.id}: {warning}")
     if cases := [entry.case for entry in entries if entry.case]:
-        cost = cost_of(job, cases, oracle)
+        cost = cost_of(test, cases, oracle)
         searches = round(tested * len(cases) / len({case.sample.id for case in cases}))
         shown.seconds = searches * cost.seconds, searches * (cost.seconds + cost.gap_seconds)
         shown.timing = (
@@ -132,7 +137,7 @@ def _warning(entry: Screened) -> str | None:
     return entry.reason
 
 
-def _figures(entry: Screened, job: InvarianceJob, oracle: Oracle) -> Iterator[Figure]:
+def _figures(entry: Screened, test: MetamorphicTest, oracle: Oracle) -> Iterator[Figure]:
     sample, preprocessing = entry.sample, oracle.model.preprocessing
     original, frame = _as_image(sample.image), preprocessing.frame(sample.size)
     framed = original.copy()
@@ -149,14 +154,14 @@ def _figures(entry: Screened, job: InvarianceJob, oracle: Oracle) -> Iterator[Fi
         outlined = with_region(original, _as_image(entry.region[None]))
         yield "The region, which may change", embed(outlined, _SIDE)
     if entry.case:
-        for plan in job.plans:
+        for plan in test.plans:
             yield from _at_extremes(plan, entry.case, oracle)
 
 
 def _at_extremes(plan: Plan, case: Case, oracle: Oracle) -> Iterator[Figure]:
     evaluator = plan.evaluator([case], oracle)
     for point in extremes(evaluator, 0).split(1):
-        (picture,) = pictures_at(evaluator, [0], point)
+        (picture,) = evaluator.pictures([(0, point[0])])
         values = {name: value[0] for name, value in evaluator.spaces[0].unpack(point.cpu()).items()}
         yield plan.change.describe(values), embed(_as_image(picture.image), _SIDE)
 

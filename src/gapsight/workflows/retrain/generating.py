@@ -14,7 +14,7 @@ from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
 from gapsight.core.streams import derive_seed
-from gapsight.engine import Case, Oracle, Plan, pictures_at
+from gapsight.engine import Case, Oracle, Plan, worst_points
 from gapsight.expectations import KeepsLabel, StaysIn
 from gapsight.models import Model
 from gapsight.regions.base import MissingRegion, Region
@@ -114,17 +114,13 @@ class Generator:
         self, model: Model, statement: _Statement, cases: Sequence[Case]
     ) -> list[Example | None]:
         evaluator = statement.plan.evaluator(cases, Oracle(model, KeepsLabel(), self._batch_size))
-        histories, _ = statement.plan.explore(evaluator, None)
-        self.queries += sum(history.queries for history in histories)
-        points = {
-            k: one.worst_point for k, one in enumerate(histories) if one.worst_point is not None
-        }
+        searched = statement.plan.explore(evaluator, None)
+        self.queries += sum(one.history.queries for one in searched)
         found: list[Example | None] = [None] * len(cases)
-        if points:
-            pictures = pictures_at(evaluator, list(points), torch.stack(list(points.values())))
-            for row, picture in zip(points, pictures, strict=True):
-                classes = picture.case.claim.class_numbers or ()
-                found[row] = Example(picture.case.sample, picture.image, classes)
+        points = worst_points(searched)
+        for row, picture in zip(points, evaluator.pictures(points.items()), strict=True):
+            classes = picture.case.claim.class_numbers or ()
+            found[row] = Example(picture.case.sample, picture.image, classes)
         return found
 
 
@@ -143,7 +139,7 @@ def require_classifier(model: Model) -> None:
 
 def _statements_of(check: Invariance, context: Context, steps: int) -> list[_Statement]:
     # The stated search may aim at one class, or need a long budget. Training wants neither.
-    job = check.model_copy(update={"search": Auto(steps=steps)}).job(context)
-    expect = job.expect
+    test = check.model_copy(update={"search": Auto(steps=steps)}).fitted(context)
+    expect = test.expect
     group = context.model.labels.find_all(expect.classes) if isinstance(expect, StaysIn) else ()
-    return [_Statement(check.name, job.region, plan, frozenset(group)) for plan in job.plans]
+    return [_Statement(check.name, test.region, plan, frozenset(group)) for plan in test.plans]

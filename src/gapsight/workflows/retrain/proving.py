@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gapsight.changes import Change, Compose, Jpeg, Noise, Rotation
 from gapsight.checks import Check, Invariance
+from gapsight.checks.invariance.results import gap_rate
 from gapsight.core.intervals import Rate
 from gapsight.engine import Verdict
 from gapsight.runner import Results, Suite
@@ -28,6 +29,9 @@ class Side:
     @property
     def accuracy(self) -> Rate:
         return Rate.of(sum(self.right.values()), len(self.right))
+
+    def gap_rate(self, check: str, invalid: Collection[str]) -> Rate:
+        return gap_rate(one for one in self.run[check].findings if one.sample not in invalid)
 
     def verdicts(self, check: str, invalid: Collection[str]) -> dict[str, Verdict]:
         findings = self.run[check].findings
@@ -80,7 +84,9 @@ def compared(
     return Statement(
         name=name,
         role=role,
-        gap_rate=BeforeAndAfter(before=_gap_rate(old), after=_gap_rate(new)),
+        gap_rate=BeforeAndAfter(
+            before=before.gap_rate(name, invalid), after=after.gap_rate(name, invalid)
+        ),
         holds=BeforeAndAfter(before=_holds(old, before), after=_holds(new, after)),
         inconclusive=BeforeAndAfter(before=_in_doubt(old), after=_in_doubt(new)),
         earlier_gaps=Fates(**fates),
@@ -95,11 +101,6 @@ def _fate(verdict: Verdict | None, *, lost: bool) -> str:
     if verdict == "already_wrong" or lost:
         return "now_wrong"
     return "repaired" if verdict == "no_gap_found" else "inconclusive"
-
-
-def _gap_rate(verdicts: Mapping[str, Verdict]) -> Rate:
-    counts = Counter(verdicts.values())
-    return Rate.of(counts["gap"], counts["gap"] + counts["no_gap_found"])
 
 
 def _holds(verdicts: Mapping[str, Verdict], side: Side) -> Rate:

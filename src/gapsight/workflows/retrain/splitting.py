@@ -12,8 +12,8 @@ from gapsight.core.errors import InputError
 from gapsight.core.hashing import digest, digest_tensors
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data import Data
-from gapsight.engine import Oracle
-from gapsight.expectations import KeepsLabel
+from gapsight.data.subset import Subset
+from gapsight.engine import predict
 from gapsight.models import Model
 from gapsight.runner.context import RunContext
 from gapsight.workflows.retrain.generating import Example
@@ -95,9 +95,9 @@ class Sources:
         return []
 
     def _outputs(self, model: Model, samples: Sequence[Sample]) -> list[torch.Tensor]:
-        oracle = Oracle(model, KeepsLabel(), self._batch_size)
+        images, levels = [one.image for one in samples], [one.levels for one in samples]
         with model.measuring():
-            return oracle.outputs([one.image for one in samples], [one.levels for one in samples])
+            return predict(model, images, levels, self._batch_size)
 
     def _read_again(self, source: Source) -> Sample:
         rows = range(source.row, source.row + 1)
@@ -135,31 +135,26 @@ def split(sources: Sequence[Source], share: float, seed: int) -> tuple[list[Sour
     return [s for s in sources if s.row not in held], [s for s in sources if s.row in held]
 
 
-class HeldOut(Data):
+class HeldOut(Subset):
     """Some of the data. A sample without a label gets the answer of the original model.
 
     Otherwise a retrained model that gave one answer to everything would keep it perfectly.
     """
 
     def __init__(self, whole: Data, sources: Sequence[Source]) -> None:
-        self._whole, self._sources = whole, sources
+        super().__init__(whole, [source.row for source in sources])
         self.name = f"{len(sources):,} held out of {whole.name}"
-        self.mask_names, self.object_labels = whole.mask_names, whole.object_labels
-
-    def __len__(self) -> int:
-        return len(self._sources)
+        self._labels = [source.label for source in sources]
 
     def distinct_labels(self) -> Sequence[Label]:
-        return list(dict.fromkeys(source.label for source in self._sources))
+        return list(dict.fromkeys(self._labels))
 
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         return [
-            replace(entry, label=source.label) if isinstance(entry, Sample) else entry
-            for source in (self._sources[row] for row in rows)
-            for entry in self._whole.read(range(source.row, source.row + 1), input_side)
+            replace(entry, label=self._labels[row]) if isinstance(entry, Sample) else entry
+            for row, entry in zip(rows, super().read(rows, input_side), strict=True)
         ]
 
     def fingerprint(self, rows: range) -> str | None:
-        sources = [self._sources[row] for row in rows]
-        parts = [self._whole.fingerprint(range(one.row, one.row + 1)) for one in sources]
-        return None if None in parts else digest(parts, [one.label for one in sources])
+        images = super().fingerprint(rows)
+        return images and digest(images, [self._labels[row] for row in rows])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from gapsight.checks import Invariance
 from gapsight.checks.invariance.results import InvarianceResult
-from gapsight.engine import Controls, most_tries
+from gapsight.engine import Controls, evidence_passes
 from gapsight.workflows.scan.candidates import Candidate
 from gapsight.workflows.scan.first_round import Pilot, passes_per_image
 
@@ -31,10 +31,8 @@ class Effort:
 
     def per_gap(self, candidate: Candidate) -> int:
         """The most passes that one gap's evidence can take."""
-        evidence = self.evidence
-        control = self.steps + 1 if candidate.region and evidence.control else 0
-        shrinking = most_tries(candidate.space) + 1 if evidence.shrink else 0
-        return 2 * evidence.jitters + evidence.draws + control + shrinking
+        has_region = candidate.region is not None
+        return evidence_passes(self.evidence, candidate.space, self.steps, has_region=has_region)
 
     def per_image(self, pilot: Pilot, gap_rate: float) -> float:
         per_case = self.steps + 1 + gap_rate * self.per_gap(pilot.candidate)

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gapsight.checks.invariance.job import InvarianceJob
 from gapsight.core.sample import Sample
 from gapsight.core.streams import derive_seed
 from gapsight.data.subset import drawn_from
-from gapsight.engine import Case, Controls, Oracle, Picture, jittered, screen
+from gapsight.engine import Case, Controls, MetamorphicTest, Oracle, Picture, jittered
 from gapsight.models.fusing import fuse
 from gapsight.runner.context import RunContext
 from gapsight.workflows.scan.candidates import Candidate
@@ -59,19 +58,19 @@ def first_round(
     allowance = images * (1 + STEPS)
     on_edge: dict[tuple[str, str | None], bool] = {}
     pilots = [Pilot(candidate) for candidate in candidates]
-    jobs = [candidate.check(STEPS, None, None).job(context) for candidate in candidates]
+    tests = [candidate.check(STEPS, None, None).fitted(context) for candidate in candidates]
     fused = fuse(model, context.first_sample.image.shape)
     context.progress.start("First round", len(data) * len(candidates))
     for first in range(0, len(data), context.block):
         rows = range(first, min(first + context.block, len(data)))
         read = data.read(rows, model.preprocessing.input_side)
         samples = [model.adapt(entry) for entry in read if isinstance(entry, Sample)]
-        for pilot, job in zip(pilots, jobs, strict=True):
+        for pilot, test in zip(pilots, tests, strict=True):
             # An image with many objects can use up the allowance early.
             if samples and (not pilot.images or pilot.passes + len(samples) < allowance):
-                oracle = Oracle(model, job.expect, context.batch_size, fused)
+                oracle = Oracle(model, test.expect, context.batch_size, fused)
                 with model.measuring():
-                    for case in _look(pilot, job, samples, oracle, allowance):
+                    for case in _look(pilot, test, samples, oracle, allowance):
                         if (key := (case.sample.id, case.claim.object)) not in on_edge:
                             on_edge[key] = _is_borderline(case, oracle)
                         pilot.borderline += on_edge[key]
@@ -81,10 +80,10 @@ def first_round(
 
 
 def _look(
-    pilot: Pilot, job: InvarianceJob, samples: list[Sample], oracle: Oracle, allowance: int
+    pilot: Pilot, test: MetamorphicTest, samples: list[Sample], oracle: Oracle, allowance: int
 ) -> list[Case]:
     """Search the samples, and give the cases that broke."""
-    entries = screen(samples, job.region, oracle, None, derive_seed(job.seed, "first round"))
+    entries = replace(test, seed=derive_seed(test.seed, "first round")).screen(samples, oracle)
     ready = [(e.case, e.before) for e in entries if e.case and e.before and e.verdict is None]
     per_image = Counter(case.sample.id for case, _ in ready)
     pilot.images += len(samples)
@@ -93,9 +92,9 @@ def _look(
     ready = ready[: max(1, (allowance - pilot.passes) // STEPS)]
     if not ready:
         return []
-    (plan,) = job.plans
+    (plan,) = test.plans
     evaluator = plan.evaluator([case for case, _ in ready], oracle)
-    histories, _ = plan.explore(evaluator, None)
+    histories = [searched.history for searched in plan.explore(evaluator, None)]
     pilot.altered += evaluator.altered
     broken = []
     for (case, before), history in zip(ready, histories, strict=True):

@@ -10,12 +10,11 @@ import torch
 from gapsight.checks.base import Job, Workspace
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
-from gapsight.engine import Oracle
-from gapsight.expectations import KeepsLabel
+from gapsight.engine import predict
 from gapsight.models import Model
 from gapsight.workflows.select.ordering import deep_gini
 
-_FILE = "doubt.json"
+_FILE = "uncertainty.json"
 
 
 class Uncertainty(NamedTuple):
@@ -33,15 +32,13 @@ class UncertaintyJob(Job):
     batches_per_block = 4
 
     def fingerprint(self) -> str:
-        return "doubt"
+        return "uncertainty"
 
     def __call__(self, work: Workspace) -> None:
         model, samples = work.model, work.samples
-        oracle = Oracle(model, KeepsLabel(), work.batch_size)
-        logits = torch.stack(
-            oracle.outputs([s.image for s in samples], [s.levels for s in samples])
-        )
-        # An output that is no number is as doubtful as any can be.
+        images, levels = [one.image for one in samples], [one.levels for one in samples]
+        logits = torch.stack(predict(model, images, levels, work.batch_size))
+        # An output that is no number is as uncertain as any can be.
         ginis = torch.from_numpy(deep_gini(logits.cpu().double().softmax(1).numpy())).nan_to_num(1)
         uncertainties = [
             Uncertainty(

@@ -1,0 +1,182 @@
+"""The path of one sample through the phases: screen, search, verify, gather evidence."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gapsight.core.sample import Label, Sample
+from gapsight.engine.evidence import gather_evidence, grade_of
+from gapsight.engine.grading import Controls, Grade
+from gapsight.engine.images import ImageWriter
+from gapsight.engine.plan import OnProgress, Plan, Searched, search_groups, worst_points
+from gapsight.engine.prediction import Oracle
+from gapsight.engine.records import Evidence, Examination, Rung
+from gapsight.engine.screening import Screened, screen
+from gapsight.engine.trajectory import Trajectory, trajectory
+from gapsight.engine.verdicts import verdict_of
+from gapsight.engine.verification import Verified, verify
+from gapsight.expectations import Expectation
+from gapsight.models import Model
+from gapsight.regions import Region
+
+_SEARCH_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class MetamorphicTest:
+    """Changes in a region under which an expectation must hold, fitted to one model."""
+
+    region: Region | None
+    expect: Expectation
+    plans: tuple[Plan, ...]
+    """One for each change of the ladder."""
+    controls: Controls | None
+    enough: Grade
+    """A gap of this grade ends a sample's way up the ladder."""
+    seed: int
+
+    def screen(self, samples: Sequence[Sample], oracle: Oracle) -> list[Screened]:
+        aim = self.plans[0].search.target
+        target = None if aim is None else oracle.model.labels.find_one(aim)
+        return screen(samples, self.region, oracle, target, self.seed)
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Runs a test on blocks of samples."""
+
+    test: MetamorphicTest
+    oracle: Oracle
+    writer: ImageWriter
+    on_progress: OnProgress
+
+    def run(self, samples: Sequence[Sample]) -> list[Examination]:
+        """One record for each claim on each sample, in the samples' order."""
+        entries, first = self.test.screen(samples, self.oracle), self.test.plans[0]
+        ready = [entry for entry in entries if entry.verdict is None]
+        if len(self.test.plans) == 1:
+            found = iter(self._in_groups(first, ready, self.writer))
+        else:
+            found = iter(self._up_the_ladder(ready))
+        return [self._record(entry, first) if entry.verdict else next(found) for entry in entries]
+
+    def _examine(
+        self, plan: Plan, entries: list[Screened], writer: ImageWriter, on_progress: OnProgress
+    ) -> list[Examination]:
+        """The phases after screening, for cases that are searched together."""
+        evaluator = plan.evaluator([entry.case for entry in entries if entry.case], self.oracle)
+        searched = plan.explore(evaluator, plan.search.until, on_progress)
+        worst = verify(evaluator, worst_points(searched), writer)
+        gaps = {row: found for row, found in worst.items() if found.broken}
+        controls = self.test.controls
+        evidence = (
+            gather_evidence(controls, plan, evaluator, gaps, writer) if controls and gaps else {}
+        )
+        records = []
+        for row, (entry, one) in enumerate(zip(entries, searched, strict=True)):
+            path = trajectory(evaluator, row, one.history, entry.before, worst.get(row), writer)
+            records.append(self._record(entry, plan, one, worst.get(row), evidence.get(row), path))
+        return records
+
+    def _in_groups(
+        self, plan: Plan, entries: list[Screened], writer: ImageWriter
+    ) -> list[Examination]:
+        part = (_SEARCH_SHARE if self.test.controls else 1) / len(self.test.plans)
+        found: dict[int, Examination] = {}
+
+        def tell(share: float) -> None:
+            self.on_progress((len(found) + share * len(group)) / len(entries) * part)
+
+        cases = [entry.case for entry in entries if entry.case]
+        for group in search_groups(plan.change, cases, self.oracle.model.device) if cases else ():
+            together = self._examine(plan, [entries[k] for k in group], writer, tell)
+            found.update(zip(group, together, strict=True))
+        return [found[k] for k in range(len(entries))]
+
+    def _up_the_ladder(self, entries: list[Screened]) -> list[Examination]:
+        """Try the changes in order, each on the cases that the earlier ones did not break."""
+        plans, home = self.test.plans, self.writer.folder
+        drafts = [
+            replace(self.writer, folder=home / f"rung {k}", saved={}) for k in range(len(plans))
+        ]
+        tried: list[list[Examination]] = [[] for _ in entries]
+        for plan, draft in zip(plans, drafts, strict=True):
+            rows = [k for k, own in enumerate(tried) if not any(map(self._is_final, own))]
+            found = self._in_groups(plan, [entries[k] for k in rows], draft)
+            for k, one in zip(rows, found, strict=True):
+                tried[k].append(one)
+        reported = []
+        for entry, own in zip(entries, tried, strict=True):
+            assert entry.case is not None
+            chosen = self._most_telling(own)
+            drafts[chosen].hand_over(entry.case.stem, home)
+            ladder = tuple(
+                Rung(change=f.change["kind"], verdict=f.verdict, grade=f.grade, queries=f.queries)
+                for f in own
+            )
+            reported.append(own[chosen].model_copy(update={"ladder": ladder}))
+        for draft in drafts:
+            shutil.rmtree(draft.folder, ignore_errors=True)
+        return reported
+
+    def _is_final(self, found: Examination) -> bool:
+        # `borderline` describes the unchanged image, so no later change could do better.
+        return found.grade == "borderline" or found.fails(self.test.enough)
+
+    def _most_telling(self, tried: list[Examination]) -> int:
+        """The change that fails; else the first in doubt or with a weak gap; else the last."""
+        verdicts = [] if self._is_final(tried[-1]) else [found.verdict for found in tried]
+        telling = (verdicts.index(one) for one in ("inconclusive", "gap") if one in verdicts)
+        return next(telling, len(tried) - 1)
+
+    def _record(
+        self,
+        entry: Screened,
+        plan: Plan,
+        searched: Searched | None = None,
+        worst: Verified | None = None,
+        evidence: Evidence | None = None,
+        path: Trajectory | None = None,
+    ) -> Examination:
+        model, save, controls = self.oracle.model, self.writer.save, self.test.controls
+        sample, region, claim = entry.sample, entry.region, entry.case and entry.case.claim
+        verdict, reason = verdict_of(searched, worst) if searched else (entry.verdict, entry.reason)
+        return Examination(
+            sample=sample.id,
+            verdict=verdict or "inconclusive",
+            grade=controls and evidence and grade_of(evidence, controls),
+            reason=reason,
+            object=claim and claim.object,
+            label=_in_words(sample.label, model),
+            expected=claim and claim.text,
+            classes=claim and claim.class_numbers,
+            change=plan.change.stated(),
+            words=worst and worst.words,
+            parameters=worst.parameters if worst else {},
+            search=searched and searched.search.stated(),
+            queries=searched.history.queries if searched else 0,
+            stopped=searched and searched.history.stopped,
+            before=entry.before,
+            after=worst and worst.outcome,
+            image=worst and worst.path,
+            motion=worst and worst.motion,
+            original=save("original", sample.stem, sample.image, sample.levels),
+            region=None if region is None else save("region", sample.stem, region[None]),
+            size=sample.size,
+            frame=model.preprocessing.frame(sample.size),
+            input_size=model.preprocessing.input_size(sample.size),
+            visible=entry.visible,
+            **(path._asdict() if path else {}),
+            evidence=evidence,
+            reach=plan.guide.reach(model, worst.picture)
+            if plan.guide and worst and worst.broken
+            else None,
+            notes=sample.notes,
+        )
+
+
+def _in_words(label: Label | None, model: Model) -> str | None:
+    # As text, the class number 1 would later be read as the class that is named "1".
+    if isinstance(label, int) and model.task == "classification":
+        return model.labels.spelling(label)
+    return None if label is None else str(label)
