@@ -28,9 +28,9 @@ from gapsight.checks.invariance.job import InvarianceJob, read_findings
 from gapsight.core.problem import Problem
 from gapsight.data import Data
 from gapsight.data.png import write_png
-from gapsight.engine.plan import search_groups
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.screening import screen
+from gapsight.engine.sharing import search_groups
 from gapsight.models import Model
 from gapsight.runner.execute import prepare
 from speed.timing import compare, print_comparison
@@ -219,7 +219,7 @@ def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
     cases = [entry.case for entry in screen(samples, None, oracle, None, 0) if entry.case]
     trials = [
         test.plans[0].evaluator([cases[k] for k in group], oracle)
-        for group in search_groups(check.change, cases, model.device)
+        for group in search_groups(check.change, cases, model)
     ]
     inputs = torch.rand(len(cases), 3, 224, 224)
 

@@ -1,13 +1,14 @@
 import pytest
 import torch
 
+import gapsight as gs
 from gapsight.changes import Hue, Pixels
-from gapsight.engine import plan as module
+from gapsight.engine import sharing as module
 from gapsight.engine.cases import Case
-from gapsight.engine.plan import search_groups
+from gapsight.engine.sharing import search_groups
 from support.small import StrongestChannel, run_check, samples_of, verdicts
 
-CPU = torch.device("cpu")
+CPU = gs.load_model(StrongestChannel())
 SIDES = [90, 60, 120, 60, 70]
 
 
@@ -19,13 +20,14 @@ def room_for(monkeypatch):
     return limit
 
 
-def test_only_a_wide_change_on_a_cpu_is_split_and_like_sizes_go_together(room_for):
+def test_only_a_wide_change_on_a_cpu_is_split_and_like_sizes_go_together(room_for, monkeypatch):
     room_for(3 * 3 * 70 * 70)
     samples = samples_of(torch.rand(3, side, side) for side in SIDES)
     cases = [Case(sample, None, None, 0, sample.id) for sample in samples]
     assert search_groups(Pixels(), cases, CPU) == [[1, 3, 4], [0], [2]]
     assert search_groups(Hue(), cases, CPU) == [[0, 1, 2, 3, 4]]
-    assert search_groups(Pixels(), cases, torch.device("cuda")) == [[0, 1, 2, 3, 4]]
+    monkeypatch.setattr(type(CPU), "device", torch.device("meta"))
+    assert search_groups(Pixels(), cases, CPU) == [[0, 1, 2, 3, 4]]
 
 
 def test_splitting_changes_no_finding(room_for):

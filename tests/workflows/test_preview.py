@@ -52,7 +52,9 @@ def test_every_change_that_needs_no_settings_can_be_shown(project):
     kinds = [
         kind
         for kind, member in Change.members.items()
-        if member.is_built_in() and not any(f.is_required() for f in member.model_fields.values())
+        if member.is_built_in()
+        and kind != "overlay"  # It needs one of two fields.
+        and not any(f.is_required() for f in member.model_fields.values())
     ]
     region = {"kind": "box", "box": [0, 0, 12, 12]}
     checks = [TURN | {"name": kind, "change": kind, "region": region} for kind in kinds]

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -13,6 +13,7 @@ from gapsight.checks.results import CheckResult
 from gapsight.core.sample import Sample
 from gapsight.core.spec import Kind
 from gapsight.data import Data
+from gapsight.engine import PredictionCache
 from gapsight.models import Model
 
 _LONGEST_FOLDER_NAME = 60
@@ -31,6 +32,7 @@ class Workspace:
     on_progress: Callable[[float], None] = lambda share: None
     fused_model: Callable[[], Model] | None = None
     """Gives a faster copy of the model, for a search. Its layers differ, so read no activations."""
+    cache: PredictionCache = field(default_factory=PredictionCache)
 
 
 class Job(ABC):
@@ -60,6 +62,10 @@ class Context(Protocol):
     checks: Sequence["Check"]
     results: Mapping[str, CheckResult]
     """Of the checks that have run so far."""
+
+    @property
+    def probe_samples(self) -> Sequence[Sample]:
+        """A few samples from all over the data."""
 
     def units(self, job: Job, data: Data | None = None) -> Iterator[Path]:
         """Do or reuse the job's units on `data` or the suite's, and give their folders in order.

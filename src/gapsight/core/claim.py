@@ -59,6 +59,11 @@ class Assessment:
                 joined[field.name] = whole if order is None else whole[order]
         return cls(**joined)
 
+    def take(self, row: int) -> Self:
+        """One image's values, as a batch of one."""
+        values = vars(self).items()
+        return type(self)(**{name: x[row : row + 1] for name, x in values if x is not None})
+
     def detach(self) -> Self:
         values = {name: value.detach() for name, value in vars(self).items() if value is not None}
         return type(self)(**values)

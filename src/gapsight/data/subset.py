@@ -31,6 +31,10 @@ class Subset(Data):
     def distinct_labels(self) -> Sequence[Label]:
         return self._whole.distinct_labels()
 
+    def row_labels(self) -> Sequence[Label | None]:
+        labels = self._whole.row_labels()
+        return [labels[row] for row in self._rows]
+
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         return [entry for one in self._singly(rows) for entry in self._whole.read(one, input_side)]
 

@@ -1,6 +1,7 @@
 """The one loop that predicts, screens, searches, verifies and gathers evidence. Private."""
 
 # ruff: noqa: F401
+from gapsight.engine.cache import PredictionCache
 from gapsight.engine.cases import Case, Picture, group_by
 from gapsight.engine.cost import cost_of, evidence_passes
 from gapsight.engine.evaluation import ChangeEvaluator

@@ -28,6 +28,11 @@ class Case:
         """Cases of equal shape can share a scene."""
         return self.sample.image.shape, self.sample.levels, self.region is None
 
+    @property
+    def picture_key(self) -> Hashable:
+        """Equal for the claims on one image, which a point turns into the same picture."""
+        return id(self.sample), self.seed
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -38,10 +43,12 @@ class Picture:
     motion: Tensor | None = None
 
 
-def scene_of(cases: Sequence[Case], device: torch.device | None = None) -> Scene:
+def scene_of(cases: Sequence[Case], model: Model) -> Scene:
     """The unchanged images of cases of one shape."""
+    samples, seeds = [case.sample for case in cases], [case.seed for case in cases]
     regions = [case.region for case in cases if case.region is not None]
-    return Scene.of([c.sample for c in cases], [c.seed for c in cases], regions or None, device)
+    frame = model.preprocessing.frame(samples[0].size)
+    return Scene.of(samples, seeds, regions or None, model.device, frame)
 
 
 def group_by(keys: Iterable[Hashable]) -> list[list[int]]:

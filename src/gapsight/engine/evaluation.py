@@ -1,6 +1,6 @@
 """From a search's points to assessed outputs, for cases of mixed sizes in one batch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -38,7 +38,7 @@ class ChangeEvaluator:
         """Whether any image that was tried differed from the original."""
 
         groups = group_by(case.shape for case in cases)
-        self._scenes = [scene_of([cases[row] for row in rows], model.device) for rows in groups]
+        self._scenes = [scene_of([cases[row] for row in rows], model) for rows in groups]
         self._home = {row: (g, k) for g, rows in enumerate(groups) for k, row in enumerate(rows)}
         spaces = [change.space(scene) for scene in self._scenes]
         self.spaces: Sequence[Space] = [spaces[self._home[row][0]] for row in range(len(cases))]
@@ -86,22 +86,30 @@ class ChangeEvaluator:
         return self.assess(listed, self.render(listed, points))
 
     def assess(self, listed: Sequence[int], scenes: list[tuple[list[int], Scene]]) -> Assessment:
-        """Send rendered scenes through the model."""
+        parts, order = [], []
+        for positions, outputs, motion in self.outputs(scenes):
+            claims = [self.claims[listed[position]] for position in positions]
+            parts.append(self.expect.assess(outputs, claims, motion))
+            order += positions
+        return Assessment.join(parts, torch.tensor(order).argsort() if len(scenes) > 1 else None)
+
+    def outputs(
+        self, scenes: list[tuple[list[int], Scene]]
+    ) -> Iterator[tuple[list[int], Tensor, Tensor | None]]:
+        """Send rendered scenes through the model. Each batch comes with positions and motions."""
         inputs = [self._input(scene) for _, scene in scenes]
         motions = [
             motion_in_input(self.model, scene.size, scene.motion) if self.expect.spatial else None
             for _, scene in scenes
         ]
-        parts, order = [], []
         for alike in group_by(batch.shape[1:] for batch in inputs):
             positions = [position for k in alike for position in scenes[k][0]]
             batch = inputs[alike[0]] if len(alike) == 1 else torch.cat([inputs[k] for k in alike])
             moved = [motion for k in alike if (motion := motions[k]) is not None]
-            claims = [self.claims[listed[position]] for position in positions]
-            outputs = self.model.forward(batch)
-            parts.append(self.expect.assess(outputs, claims, torch.cat(moved) if moved else None))
-            order += positions
-        return Assessment.join(parts, torch.tensor(order).argsort() if len(scenes) > 1 else None)
+            # Only the checks of a detector or segmenter draw the same pictures as each other.
+            cache = self.oracle.cache if self.expect.spatial and not batch.requires_grad else None
+            outputs = cache.forward(self.model, batch) if cache else self.model.forward(batch)
+            yield positions, outputs, torch.cat(moved) if moved else None
 
     def _input(self, scene: Scene) -> Tensor:
         copied = self.model.preprocessing(scene.images, scene.levels)

@@ -19,6 +19,7 @@ from gapsight.engine.jitter import jittered
 from gapsight.engine.plan import Plan
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Evidence, Scatter, ScoreMap, Smallest
+from gapsight.engine.sharing import SharingEvaluator
 from gapsight.engine.shrinking import shrink, size_of
 from gapsight.engine.verification import Verified, verify
 from gapsight.search.gradient import SMALL_SPACE
@@ -42,7 +43,11 @@ def gather_evidence(
     cases, oracle = [evaluator.cases[row] for row in gaps], evaluator.oracle
     unchanged = _scatter([Picture(c, c.sample.image) for c in cases], controls.jitters, oracle)
     survival = _scatter([found.picture for found in gaps.values()], controls.jitters, oracle)
-    draws = {row: _draw(evaluator, row, gap.point, controls.draws) for row, gap in gaps.items()}
+    # The draws decide a grade, so they go through the user's model and not its fused copy.
+    exact = evaluator
+    if evaluator.model is not oracle.model:
+        exact = SharingEvaluator(plan.change, evaluator.cases, oracle, oracle.model)
+    draws = {row: _draw(exact, row, gap.point, controls.draws) for row, gap in gaps.items()}
     others = search_controls(plan, cases, oracle, writer) if controls.control else {}
     smallest = _smallest(evaluator, draws, gaps, writer) if controls.shrink else {}
     return {

@@ -8,10 +8,11 @@ from gapsight.core.sample import Label, Sample
 from gapsight.engine.evidence import gather_evidence, grade_of
 from gapsight.engine.grading import Controls, Grade
 from gapsight.engine.images import ImageWriter
-from gapsight.engine.plan import OnProgress, Plan, Searched, search_groups, worst_points
+from gapsight.engine.plan import OnProgress, Plan, Searched, worst_points
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Evidence, Examination, Rung
 from gapsight.engine.screening import Screened, screen
+from gapsight.engine.sharing import search_groups
 from gapsight.engine.trajectory import Trajectory, trajectory
 from gapsight.engine.verdicts import verdict_of
 from gapsight.engine.verification import Verified, verify
@@ -88,7 +89,7 @@ class Loop:
             self.on_progress((len(found) + share * len(group)) / len(entries) * part)
 
         cases = [entry.case for entry in entries if entry.case]
-        for group in search_groups(plan.change, cases, self.oracle.model.device) if cases else ():
+        for group in search_groups(plan.change, cases, self.oracle.model) if cases else ():
             together = self._examine(plan, [entries[k] for k in group], writer, tell)
             found.update(zip(group, together, strict=True))
         return [found[k] for k in range(len(entries))]

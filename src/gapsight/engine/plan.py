@@ -3,23 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from gapsight.changes import Change
 from gapsight.core.history import History
-from gapsight.core.problem import WIDE, Evaluator, Problem, Until
+from gapsight.core.problem import Evaluator, Problem, Until
 from gapsight.core.spec import Spec
-from gapsight.engine.cases import Case, scene_of
-from gapsight.engine.evaluation import ChangeEvaluator, RobustEvaluator
+from gapsight.engine.cases import Case
+from gapsight.engine.evaluation import RobustEvaluator
 from gapsight.engine.guidance import Guide, GuidedEvaluator
 from gapsight.engine.prediction import Oracle
+from gapsight.engine.sharing import SharingEvaluator
 from gapsight.search import Search
 
 OnProgress = Callable[[float], None]
-
-# A larger table of points leaves the cache, and is mapped afresh from the system at every step.
-_NUMBERS_PER_THREAD = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -42,17 +39,18 @@ class Plan(Spec):
     """Takes over the cases whose gradients turn out to be dead."""
     guide: Guide | None = None
 
-    def evaluator(self, cases: Sequence[Case], oracle: Oracle) -> ChangeEvaluator:
+    def evaluator(self, cases: Sequence[Case], oracle: Oracle) -> SharingEvaluator:
         model = oracle.model if self.guide else oracle.fused_model or oracle.model
-        return ChangeEvaluator(self.change, cases, oracle, model)
+        return SharingEvaluator(self.change, cases, oracle, model)
 
     def explore(
-        self, evaluator: ChangeEvaluator, until: Until, on_progress: OnProgress | None = None
+        self, evaluator: SharingEvaluator, until: Until, on_progress: OnProgress | None = None
     ) -> list[Searched]:
         seen: Evaluator = RobustEvaluator(evaluator) if self.search.robust else evaluator
         if self.guide:
             seen = GuidedEvaluator(evaluator, self.guide)
         problem = Problem(seen, self.search.steps, until, on_progress)
+        evaluator.watch(problem)
         self.search.run(problem)
         problem.stop(problem.active(), "exhausted")
         used = [self.search] * len(problem)
@@ -62,29 +60,8 @@ class Plan(Spec):
                 used[row] = self.fallback
             if len(problem.active()):
                 self.fallback.run(problem)
+        evaluator.share_worst(problem)
         return list(map(Searched, used, problem.histories, evaluator.altered))
-
-
-def search_groups(change: Change, cases: Sequence[Case], device: torch.device) -> list[list[int]]:
-    """Positions in `cases`: all at once, but few at a time if a CPU must change every pixel."""
-    # Smallest first, since every point is padded to the widest of its group.
-    by_size = sorted(range(len(cases)), key=lambda k: cases[k].sample.image.numel())
-    if device.type != "cpu" or not (share := _numbers_per_value(change, cases[by_size[-1]])):
-        return [list(range(len(cases)))]
-    room = _NUMBERS_PER_THREAD * torch.get_num_threads()
-    found: list[list[int]] = [[]]
-    for position in by_size:
-        width = share * cases[position].sample.image.numel()
-        if found[-1] and (len(found[-1]) + 1) * width > room:
-            found.append([])
-        found[-1].append(position)
-    return found
-
-
-def _numbers_per_value(change: Change, case: Case) -> float:
-    """A wide space's size over its image's, and 0 for any other."""
-    size = change.space(scene_of([case])).size
-    return size / case.sample.image.numel() if size > WIDE else 0
 
 
 def worst_points(searched: Sequence[Searched]) -> dict[int, Tensor]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.claim import Assessment, Claim
+from gapsight.engine.cache import PredictionCache
 from gapsight.engine.cases import Picture, group_by, motion_in_input
 from gapsight.engine.records import Outcome
 from gapsight.expectations import Expectation
@@ -15,7 +16,11 @@ from gapsight.models import Model
 
 
 def predict(
-    model: Model, images: Sequence[Tensor], levels: Sequence[int] | int, batch_size: int
+    model: Model,
+    images: Sequence[Tensor],
+    levels: Sequence[int] | int,
+    batch_size: int,
+    cache: PredictionCache | None = None,
 ) -> list[Tensor]:
     """The model's output for each (C, H, W) image, whatever their sizes."""
     each = [levels] * len(images) if isinstance(levels, int) else levels
@@ -25,8 +30,9 @@ def predict(
         inputs.update(zip(alike, model.preprocessing.exactly(batch, each[alike[0]]), strict=True))
     found: dict[int, Tensor] = {}
     for rows in _batches([inputs[k] for k in range(len(images))], batch_size):
+        batch = torch.stack([inputs[k] for k in rows])
         with torch.no_grad():
-            outputs = model.forward(torch.stack([inputs[k] for k in rows]))
+            outputs = cache.forward(model, batch) if cache else model.forward(batch)
         found.update(zip(rows, outputs, strict=True))
     return [found[k] for k in range(len(images))]
 
@@ -46,9 +52,10 @@ class Oracle:
     batch_size: int
     fused_model: Model | None = None
     """What searches run on, in place of the model that judges."""
+    cache: PredictionCache | None = None
 
     def outputs(self, images: Sequence[Tensor], levels: Sequence[int]) -> list[Tensor]:
-        return predict(self.model, images, levels, self.batch_size)
+        return predict(self.model, images, levels, self.batch_size, self.cache)
 
     def assess(
         self, pictures: Sequence[Picture], outputs: Sequence[Tensor] | None = None

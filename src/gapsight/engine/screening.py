@@ -97,7 +97,8 @@ def _claim(
 def _case(entry: Screened, claim: Claim, number: int, seed: int) -> Case:
     sample = entry.sample
     stem = sample.stem if claim.object is None else f"{sample.stem}.{number + 1}"
-    return Case(sample, entry.region, claim, derive_seed(seed, sample.id, claim.object), stem)
+    # One seed for all its objects, so that their searches and evidence draw the same pictures.
+    return Case(sample, entry.region, claim, derive_seed(seed, sample.id, None), stem)
 
 
 def _weigh(entry: Screened, before: Outcome | None) -> Screened:

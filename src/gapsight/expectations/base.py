@@ -59,6 +59,10 @@ class Expectation(Kind):
         changed input, in coordinates that run from 0 to 1 across the model's input.
         """
 
+    def is_responsive(self, outputs: Sequence[Tensor]) -> bool:
+        """Where nothing new may appear: whether the model finds anything in any of `outputs`."""
+        return False
+
     def moved(self, claim: Claim, motion: Tensor) -> Claim:
         """`claim` as `answer` needs it for an image that went through a (3, 3) `motion`."""
         return claim

@@ -22,6 +22,7 @@ from gapsight.data.subset import drawn_from
 from gapsight.engine import Controls, EvidenceField, MetamorphicTest
 from gapsight.expectations import Expectation, default_expectation
 from gapsight.regions import Region
+from gapsight.regions.foreground import resolved
 from gapsight.search import Auto, Search
 
 _MOST_RUNGS = 50
@@ -86,24 +87,28 @@ class Invariance(Check, PassRule):
         expect = self.expect or default_expectation(context.model.task)
         with at_field("expect"):
             expect.check(context.model, context.data)
-        if self.region:
+        region = self.region and resolved(self.region, context.data)
+        if region:
             with at_field("region"):
-                self.region.check(context.data)
+                region.check(context.data)
         plans = []
         for number, change in enumerate(self.changes):
             place: FieldPath = ("ladder", number) if self.ladder else ("change",)
             with at_field(*place):
-                check_change(change, self.region, expect)
+                check_change(change, region, expect)
             with at_field("search"):
                 plans.append(fit_search(self.search, change, expect, context))
         return MetamorphicTest(
-            self.region,
+            region,
             expect,
             tuple(plans),
             self.evidence,
             # Only a ladder's work depends on it; otherwise a new `fail_on` redoes nothing.
             enough=self.fail_on if self.ladder else "fragile",
-            seed=derive_seed(context.seed, self.name),
+            # A detector's checks for lost and for new objects then share their pictures.
+            seed=derive_seed(
+                context.seed, None if context.model.task == "detection" else self.name
+            ),
         )
 
     def _settings(self, expect: Expectation) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class InvarianceJob(Job):
 
     def __call__(self, work: Workspace) -> None:
         fused = work.fused_model() if work.fused_model else None
-        oracle = Oracle(work.model, self.test.expect, work.batch_size, fused)
+        oracle = Oracle(work.model, self.test.expect, work.batch_size, fused, work.cache)
         writer = ImageWriter(work.folder, self.folder_name)
         found = Loop(self.test, oracle, writer, work.on_progress).run(work.samples)
         (work.folder / _FINDINGS_FILE).write_bytes(_WRITTEN.dump_json(found))

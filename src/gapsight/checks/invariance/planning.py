@@ -32,12 +32,12 @@ def check_change(change: Change, region: Region | None, expect: Expectation) -> 
 
 
 def fit_search(search: Search, change: Change, expect: Expectation, context: Context) -> Plan:
-    model, no_gradient = context.model, None
+    model, first, no_gradient = context.model, context.first_sample, None
     if "gradients" not in model.gives:
         no_gradient = f"{model.name} gives none"
     elif not change.differentiable:
         no_gradient = f"the change '{change.kind}' passes none"
-    space = change.space(Scene.of([context.first_sample], [0]))
+    space = change.space(Scene.of([first], [0], frame=model.preprocessing.frame(first.size)))
     setup = SearchSetup(space, change.kind, model.task, no_gradient)
     if search.target is not None:
         with at_field("target"):

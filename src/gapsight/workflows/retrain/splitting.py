@@ -149,6 +149,9 @@ class HeldOut(Subset):
     def distinct_labels(self) -> Sequence[Label]:
         return list(dict.fromkeys(self._labels))
 
+    def row_labels(self) -> Sequence[Label | None]:
+        return self._labels
+
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         return [
             replace(entry, label=self._labels[row]) if isinstance(entry, Sample) else entry
