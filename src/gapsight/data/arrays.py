@@ -1,6 +1,6 @@
 """Bring tensors and arrays into one layout, without copying them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gapsight.core.errors import InputError
+from gapsight.core.errors import InputError, at_field
 from gapsight.data.reduction import Array
+
+Planes = Sequence[Array | Image.Image | None] | Array
 
 _CHANNELS = (1, 3)
 
@@ -44,9 +46,17 @@ def single_image(given: Any) -> Array | Image.Image:
     return view
 
 
-def mask_planes(given: Any, count: int) -> Sequence[Array | Image.Image | None] | Array:
+def named_planes(masks: Mapping[str, Any], count: int) -> dict[str, Planes]:
+    planes = {}
+    for name, given in masks.items():
+        with at_field("masks", name):
+            planes[name] = _mask_planes(given, count)
+    return planes
+
+
+def _mask_planes(given: Any, count: int) -> Planes:
     """An (H, W) mask for each of `count` images. A single mask serves them all."""
-    masks: Sequence[Array | Image.Image | None] | Array
+    masks: Planes
     if isinstance(given, list | tuple):
         masks = [m if m is None or isinstance(m, Image.Image) else _plane(m) for m in given]
     elif isinstance(given, Image.Image):

@@ -13,13 +13,14 @@ from torch.utils import data as loading
 
 from gapsight.core.errors import InputError, at_field, one_line
 from gapsight.core.sample import Label, Sample, Unreadable
-from gapsight.data.arrays import mask_planes
+from gapsight.data.annotations.coco_detection import CocoObjects, is_coco_detection
+from gapsight.data.arrays import named_planes
 from gapsight.data.base import Data
 from gapsight.data.faults import PassingFault, or_unreadable
 from gapsight.data.images import read_image
-from gapsight.data.items import Collate, Item, take_apart
+from gapsight.data.items import Collate, Item, holds_boxes, take_apart
 from gapsight.data.labels import as_label, distinct, labels_by_index
-from gapsight.data.masks import with_masks
+from gapsight.data.masks import Masks
 from gapsight.data.options import Options
 from gapsight.data.streamed import StoredStream
 from gapsight.data.values import require_known_range
@@ -52,6 +53,7 @@ class DatasetData(Data):
             (p, names) for p in _parts(self._source) if (names := _folder_names(p))
         ]
         self._folders = distinct(name for _, names in self._named_parts for name in names)
+        self._holds_boxes = False
         with at_field("images"):
             if isinstance(self._source, loading.IterableDataset | Iterator):
                 self._source = StoredStream(self._streamed())
@@ -60,6 +62,7 @@ class DatasetData(Data):
             count = len(self._source)
             self._indices = (_chosen_indices(given) or range(count))[: options.limit]
             self._check_first_items()
+            self._read_objects()
         self._labels = None
         if labels is not None:
             with at_field("labels"):
@@ -69,10 +72,9 @@ class DatasetData(Data):
             self._labels = self._source.labels
         elif self._folders:
             self.notes += ("The labels are the names of the dataset's folders, not their order.",)
-        self._masks = {}
-        for name, planes in masks.items():
-            with at_field("masks", name):
-                self._masks[name] = mask_planes(planes, count)
+        self._masks = Masks(named_planes(masks, count), options)
+        self.reading += self._masks.reading
+        self.notes += self._masks.notes
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -96,8 +98,11 @@ class DatasetData(Data):
     def _read_one(self, index: int, input_side: int | None) -> Sample:
         image, label = self._item(index)
         sample = read_image(image, str(index), input_side, self._options.value_range)
-        masks = {name: planes[index] for name, planes in self._masks.items()}
-        return with_masks(replace(sample, label=self._label(index, label)), masks)
+        part, inner = _part_at(self._source, index)
+        for objects in self._objects:
+            if objects.dataset is part:
+                sample = objects.added_to(sample, image, inner)
+        return self._masks.added_to(replace(sample, label=self._label(index, label)), index)
 
     def _label(self, index: int, target: Label | None) -> Label | None:
         if self._labels is not None:
@@ -122,17 +127,21 @@ class DatasetData(Data):
         if isinstance(self._source, StoredStream):
             return self._source[index]
         try:
-            return take_apart(self._source[index], self._collate)
+            return self._take_apart(self._source[index])
         except InputError:
             raise
         except Exception as error:
             raise PassingFault(f"The dataset failed on it ({one_line(error)}).") from error
 
+    def _take_apart(self, item: Any) -> Item:
+        self._holds_boxes = self._holds_boxes or holds_boxes(item)
+        return take_apart(item, self._collate)
+
     def _streamed(self) -> Iterator[Item]:
         done = 0
         try:
             for item in islice(self._source, self._options.limit):
-                image, label = take_apart(item, self._collate)
+                image, label = self._take_apart(item)
                 if done < _CHECKED_UP_FRONT and isinstance(image, np.ndarray):
                     require_known_range(image, self._options.value_range)
                 yield image, label
@@ -143,6 +152,19 @@ class DatasetData(Data):
             raise InputError(
                 f"{self.name} failed at item {done} ({one_line(error)}). Fix it, or give 'limit'."
             ) from error
+
+    def _read_objects(self) -> None:
+        parts = {id(part): part for part in _parts(self._source) if is_coco_detection(part)}
+        self._objects = [CocoObjects(part, self._options.box_format) for part in parts.values()]
+        self.object_labels = tuple(sorted({name for one in self._objects for name in one.labels}))
+        for objects in self._objects:
+            self.reading += objects.boxes.reading
+            self.notes += objects.boxes.notes
+        if not self._objects and self._holds_boxes:
+            self.notes += (
+                "The dataset's items hold boxes, which are not read. To use them, save the images "
+                "as files and the boxes as COCO.",
+            )
 
     def _check_first_items(self) -> None:
         if not self._indices:

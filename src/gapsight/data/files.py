@@ -17,7 +17,7 @@ from gapsight.data.faults import or_unreadable
 from gapsight.data.images import read_image
 from gapsight.data.labels import distinct, labels_of_files
 from gapsight.data.listing import list_images, name_of, some_of, unique_stems
-from gapsight.data.masks import with_masks
+from gapsight.data.masks import Masks
 from gapsight.data.options import Options
 from gapsight.data.pairing import pair_masks
 
@@ -36,10 +36,13 @@ class FileData(Data):
         self._images = listing.images[: options.limit]
         self._labels = found[: options.limit]
         self._stems = unique_stems(listing.images)
-        self._masks = {}
+        self._mask_files = {}
         for name, folder in masks.items():
             with at_field("masks", name):
-                self._masks[name] = pair_masks(listing, folder)
+                self._mask_files[name] = pair_masks(listing, folder)
+        self._masks = Masks(self._mask_files, options)
+        self.reading = self._masks.reading
+        self.notes += self._masks.notes
         self.name = name_of(place.relative_to(listing.root.parent))
         self.mask_names = tuple(masks)
         annotations = read_annotations(listing, options)
@@ -54,8 +57,9 @@ class FileData(Data):
             self.notes += (f"Left out, as gapsight made them: {some_of(listing.left_out)}.",)
         if annotations:
             self.object_labels = annotations.labels()
+            self.reading += annotations.reading
             self.notes += annotations.notes + _annotation_notes(self._images, annotations.of_images)
-        for name, files in self._masks.items():
+        for name, files in self._mask_files.items():
             if bare := [
                 image for image, mask in zip(self._images, files, strict=False) if not mask
             ]:
@@ -79,7 +83,8 @@ class FileData(Data):
 
     def fingerprint(self, rows: range) -> str | None:
         try:
-            return digest(self._options.reduce, self._options.value_range, *map(self._inputs, rows))
+            settings = self._options.reduce, self._options.value_range, *self._masks.content()
+            return digest(*settings, *map(self._inputs, rows))
         except OSError:
             return None
 
@@ -91,14 +96,12 @@ class FileData(Data):
         sample = replace(sample, stem=self._stems[row], label=self._labels[row])
         if self._drawings is not None:
             sample = with_objects(sample, self._drawings[row], self._root / image)
-        return with_masks(sample, self._masks_of(row))
-
-    def _masks_of(self, row: int) -> dict[str, Path | None]:
-        return {name: files[row] for name, files in self._masks.items()}
+        return self._masks.added_to(sample, row)
 
     def _inputs(self, row: int) -> object:
         image = self._images[row]
-        masks = {name: file and digest_path(file) for name, file in self._masks_of(row).items()}
+        files = {name: files[row] for name, files in self._mask_files.items()}
+        masks = {name: file and digest_path(file) for name, file in files.items()}
         drawing = self._drawings[row] if self._drawings else None
         return (
             name_of(image),

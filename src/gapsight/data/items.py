@@ -17,6 +17,7 @@ Item = tuple[Array | Image.Image, Label | None]
 
 _IMAGE_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x", "data")
 _LABEL_KEYS = ("label", "labels", "target", "targets", "class", "y")
+_BOX_KEYS = ("boxes", "bbox", "bboxes", "objects", "annotation", "annotations")
 _MOST_CLASSES = 100_000
 
 
@@ -30,6 +31,16 @@ def take_apart(item: Any, collate: Collate | None = None) -> Item:
         image = images[0]
         target = None if targets is None or isinstance(targets, Mapping) else targets[0]
     return single_image(image), _class_of(target)
+
+
+def holds_boxes(item: Any, depth: int = 3) -> bool:
+    """Whether an item has a detector's target, as torchvision or Hugging Face spell it."""
+    if isinstance(item, Mapping):
+        if any(str(key).lower() in _BOX_KEYS for key in item):
+            return True
+        item = list(item.values())
+    inner = item[:8] if depth and isinstance(item, tuple | list) else ()
+    return any(holds_boxes(one, depth - 1) for one in inner)
 
 
 def _parts(item: Any) -> tuple[Any, Any]:

@@ -1,141 +1,124 @@
-"""Read a mask, however it was encoded, and fit it to its sample."""
+"""The named masks of a data set, each fitted to its sample."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from gapsight.core.errors import InputError
+from gapsight.core.errors import InputError, at_field, suggest
+from gapsight.core.reading import Decision
 from gapsight.core.sample import Sample
-from gapsight.data.decode import deep_values, in_plain_mode, opened, upright
 from gapsight.data.faults import PassingFault
+from gapsight.data.mask_encoding import MOST_TRIED, MaskEncoding, decide
+from gapsight.data.mask_files import MaskSource
+from gapsight.data.options import Options
 from gapsight.data.reduction import Array, Size, by_area, in_words
 
-MaskSource = Path | Image.Image | Array
-"""A file, a Pillow image or (H, W) values."""
+T = TypeVar("T")
 
-_LOSSY = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
-_MOST_CLASSES = 32
-_CODEC_NOISE = 8
+Sources = Sequence[MaskSource | None] | Array
+"""A mask, or None, for each image."""
 
 
-def with_masks(sample: Sample, sources: Mapping[str, MaskSource | None]) -> Sample:
-    """`sample` with each mask that fits it, and a note for each that does not."""
-    masks, notes = {}, list(sample.notes)
-    for name, source in sources.items():
-        if source is None:
-            notes.append(f"There is no mask '{name}' for this image. Add one.")
-            continue
-        try:
-            masks[name] = read_mask(source, sample.full_size or sample.size, sample.size)
-        except InputError as error:
-            file = f" ({source})" if isinstance(source, Path) else ""
-            if isinstance(error, PassingFault):
-                raise PassingFault(f"The mask '{name}'{file}: {error}") from None
-            notes.append(f"The mask '{name}'{file} was left out. {error}")
-    return replace(sample, masks=masks, notes=tuple(notes))
+class Masks:
+    """For each name, a set of masks and the one encoding in which all of them are read."""
+
+    def __init__(self, sources: Mapping[str, Sources], options: Options) -> None:
+        self.sources = sources
+        self.reading: tuple[Decision, ...] = ()
+        self.notes: tuple[str, ...] = ()
+        self._encodings: dict[str, MaskEncoding] = {}
+        stated = _by_name("mask_encoding", options.mask_encoding, list(sources))
+        outside = _by_name("mask_background", options.mask_background, list(sources))
+        for name, masks in sources.items():
+            if name in outside and stated.get(name, "classes") != "classes":
+                message = f"It suits masks of classes, and '{name}' is stated as {stated[name]}."
+                raise InputError(f"{message} Remove one.", ("mask_background",))
+            with at_field("masks", name):
+                encoding, decisions = decide(
+                    f"mask '{name}'", _spread(masks), stated.get(name), outside.get(name, ())
+                )
+            self._encodings[name] = encoding
+            self.reading += decisions
+            self.notes += _notes(name, encoding)
+
+    def content(self) -> list[object]:
+        """For a fingerprint: each encoding but that of plain black and white."""
+        plain = MaskEncoding()
+        return [(name, asdict(one)) for name, one in self._encodings.items() if one != plain]
+
+    def added_to(self, sample: Sample, row: int) -> Sample:
+        """`sample` with each mask that fits it, and a note for each that does not."""
+        masks, notes = {}, list(sample.notes)
+        for name, encoding in self._encodings.items():
+            if (source := self.sources[name][row]) is None:
+                notes.append(f"There is no mask '{name}' for this image. Add one.")
+                continue
+            try:
+                full_size = sample.full_size or sample.size
+                masks[name] = read_mask(source, full_size, sample.size, encoding)
+            except InputError as error:
+                file = f" ({source})" if isinstance(source, Path) else ""
+                if isinstance(error, PassingFault):
+                    raise PassingFault(f"The mask '{name}'{file}: {error}") from None
+                notes.append(f"The mask '{name}'{file} was left out. {error}")
+        return replace(sample, masks=masks, notes=tuple(notes))
 
 
-def read_mask(source: MaskSource, full_size: Size, size: Size) -> Tensor:
+def read_mask(
+    source: MaskSource, full_size: Size, size: Size, encoding: MaskEncoding | None = None
+) -> Tensor:
     """Float32 weights in [0, 1] of `size`, from a mask that must be of `full_size`."""
-    if isinstance(source, Path | Image.Image):
-        with opened(source) as image:
-            weights = upright(_weights_of_image(image, source), image)
-    else:
-        weights = _weights(source)
-    if weights.shape != full_size:
-        turned = weights.shape == full_size[::-1]
+    values, white = (encoding or decide("mask", {"the mask": source})[0]).weights(source)
+    if values.shape != full_size:
+        turned = values.shape == full_size[::-1]
         raise InputError(
-            f"It has {in_words(weights.shape)} pixels, and its image {in_words(full_size)}. "
+            f"It has {in_words(values.shape)} pixels, and its image {in_words(full_size)}. "
             + ("Draw it on the upright image." if turned else "Save it at the image's size.")
         )
-    plane = (
-        np.array(weights, np.float32, order="C") if size == full_size else by_area(weights, size)
-    )
-    return torch.from_numpy(plane).div_(255 if weights.dtype == np.uint8 else 1).clamp_(0, 1)
+    plane = np.array(values, np.float32, order="C") if size == full_size else by_area(values, size)
+    return torch.from_numpy(plane).div_(white).clamp_(0, 1)
 
 
-def _weights_of_image(image: Image.Image, source: Path | Image.Image) -> Array:
-    values = deep_values(image, source)
-    if values is None:
-        values = np.atleast_3d(np.asarray(in_plain_mode(image)))
-    colour, alpha = (values, None) if values.shape[2] % 2 else (values[..., :-1], values[..., -1])
-    brightness = colour[..., 0]
-    for channel in range(1, colour.shape[2]):
-        brightness = np.maximum(brightness, colour[..., channel])
-    if alpha is not None and alpha.min() < max(alpha.max(), 1):
-        if not _is_black_and_white(brightness[alpha > 0]):
-            return _weights(alpha)
-        brightness = np.where(alpha > 0, brightness, 0)
-    if image.format in _LOSSY:
-        # Brightness is stored more exactly than colour.
-        return _without_ringing(np.asarray(image.convert("L")))
-    if image.mode == "P" and _numbers_classes(image, brightness):
-        inside: Array = np.asarray(image) != 0
-        return inside
-    if colour.shape[2] == 3 and _few_values(brightness) and (colour[..., :1] != colour).any():
-        return _above_background(brightness)
-    return _weights(brightness)
+def _by_name(field: str, given: T | dict[str, T] | None, names: list[str]) -> dict[str, T]:
+    if given is None:
+        return {}
+    if not names:
+        raise InputError("This describes 'masks'. Add that field.", (field,))
+    if not isinstance(given, dict):
+        return dict.fromkeys(names, given)
+    for name in given:
+        if name not in names:
+            raise InputError(f"There is no mask '{name}'. {suggest(name, names)}", (field, name))
+    return given
 
 
-def _weights(values: Array) -> Array:
-    """Booleans, uint8 up to 255, or floats up to 1."""
-    if values.dtype.kind == "b":
-        return values
-    if values.dtype.kind not in "iuf" or not np.isfinite([values.min(), values.max()]).all():
-        raise InputError("Some of its values are not numbers. Use 0 outside and 1 inside.")
-    low, high = values.min(), values.max()
-    if low < 0:
-        raise InputError("Some of its values are negative. Use 0 outside and 1 inside.")
-    if high <= 1:
-        return values if values.dtype.kind == "f" else values != 0
-    # Beside small class numbers, 255 marks an outline. Beside others, it is the top of a soft edge.
-    if _few_values(values) and (
-        high not in (255, 65535) or not ((values > _MOST_CLASSES) & (values < high)).any()
-    ):
-        return _above_background(values)
-    if high <= 255:
-        return values.astype(np.uint8, copy=False)
-    scaled: Array = np.divide(values, high, dtype=np.float32)
-    return scaled
+def _spread(masks: Sources) -> dict[str, MaskSource]:
+    """Masks from all over the set, whatever `limit` is, so that it never alters their reading."""
+    rows: Sequence[int] = range(len(masks))
+    if not isinstance(masks, np.ndarray):  # One mask may serve every image.
+        rows = list({id(mask): row for row, mask in enumerate(masks) if mask is not None}.values())
+    chosen = ((row, masks[row]) for row in rows[:: -(-len(rows) // MOST_TRIED) or 1])
+    return {
+        str(mask) if isinstance(mask, Path) else f"mask {row}": mask
+        for row, mask in chosen
+        if mask is not None
+    }
 
 
-def _few_values(values: Array) -> bool:
-    """Whether these are the numbers or colours of classes, and no soft edges."""
-    if values.dtype == np.uint8:
-        return Image.fromarray(values).getcolors(_MOST_CLASSES) is not None
-    return len(np.unique(values)) <= _MOST_CLASSES
-
-
-def _above_background(values: Array) -> Array:
-    low = values.min()
-    inside: Array = values > (low if low < values.max() else 0)
-    return inside
-
-
-def _numbers_classes(image: Image.Image, brightness: Array) -> bool:
-    """Whether a palette's colours say nothing: it has no black background, or is all black."""
-    return bool(brightness.min() > 0 or brightness.max() == 0) and len(image.getcolors() or ()) > 1
-
-
-def _is_black_and_white(visible: Array) -> bool:
-    """Whether an image with transparency is a drawn mask, and no cut-out or layer of paint."""
-    if not visible.size or not visible.max():
-        return False
-    black, white = (visible == 0).mean(), (visible == visible.max()).mean()
-    return bool(black > 0.01 and white > 0.01 and black + white > 0.95)
-
-
-def _without_ringing(grey: Array) -> Array:
-    """Cut halfway to the usual value inside, which the brightest value overshoots."""
-    counts, peak = np.array(Image.fromarray(grey).histogram()), int(grey.max())
-    if peak <= _CODEC_NOISE:
-        if peak:
-            raise InputError("Lossy compression has spoilt its small values. Save it as PNG.")
-        return grey
-    usual = peak // 2 + int(counts[peak // 2 :].argmax())
-    return grey > usual // 2
+def _notes(name: str, encoding: MaskEncoding) -> tuple[str, ...]:
+    if encoding.background:
+        return (
+            f"In the masks '{name}', the lowest value, {encoding.background:g}, is taken for the "
+            "background. If it is not, set 'mask_background'.",
+        )
+    if encoding.look == "classes":
+        return (
+            f"The masks '{name}' are read as classes: every value but 0 is fully inside. "
+            "'mask_encoding: soft' makes grey a weight, and 'mask_background' leaves values out.",
+        )
+    return ()

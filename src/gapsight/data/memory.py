@@ -12,12 +12,12 @@ from PIL import Image
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.hashing import digest
 from gapsight.core.sample import Label, Sample, Unreadable
-from gapsight.data.arrays import image_block, mask_planes, single_image
+from gapsight.data.arrays import image_block, named_planes, single_image
 from gapsight.data.base import Data
 from gapsight.data.faults import or_unreadable
 from gapsight.data.images import read_image
 from gapsight.data.labels import distinct, labels_by_index
-from gapsight.data.masks import with_masks
+from gapsight.data.masks import Masks
 from gapsight.data.options import Options
 from gapsight.data.reduction import Array, reduced_size
 from gapsight.data.values import flatness_notes, levels_of, require_known_range, to_unit_range
@@ -39,10 +39,9 @@ class MemoryData(Data):
         if labels is not None:
             with at_field("labels"):
                 self._labels, self.notes = labels_by_index(labels, count, options)
-        self._masks = {}
-        for name, given in masks.items():
-            with at_field("masks", name):
-                self._masks[name] = mask_planes(given, count)
+        self._masks = Masks(named_planes(masks, count), options)
+        self.reading = self._masks.reading
+        self.notes += self._masks.notes
         self._count = min(count, options.limit or count)
         self.name = "images in memory"
         self.mask_names = tuple(masks)
@@ -65,10 +64,10 @@ class MemoryData(Data):
             found = [*self._read_block(images, rows)]
         else:
             found = [or_unreadable(str(row), partial(self._read_one, row, side)) for row in rows]
-        if not self._masks:
+        if not self.mask_names:
             return found
         return [
-            or_unreadable(one.id, partial(with_masks, one, self._masks_of(row)))
+            or_unreadable(one.id, partial(self._masks.added_to, one, row))
             if isinstance(one, Sample)
             else one
             for row, one in zip(rows, found, strict=True)
@@ -76,14 +75,14 @@ class MemoryData(Data):
 
     def fingerprint(self, rows: range) -> str | None:
         hasher = hashlib.sha256()
-        for source in (self._images, *self._masks.values()):
+        for source in (self._images, *self._masks.sources.values()):
             for values in _pieces(source, rows):
                 if isinstance(values, Image.Image):
                     return None  # Its palette and tags count too, and may change unseen.
                 hasher.update(b"none" if values is None else _content(values))
         labels = str(rows), [self._labels[row] for row in rows]
         settings = self._options.reduce, self._options.value_range, self.mask_names
-        return digest(hasher.hexdigest(), labels, settings)
+        return digest(hasher.hexdigest(), labels, settings, *self._masks.content())
 
     def _read_block(self, block: Array, rows: range) -> list[Sample]:
         values = block[np.arange(rows.start, rows.stop, rows.step)].transpose(0, 3, 1, 2)
@@ -99,9 +98,6 @@ class MemoryData(Data):
     def _read_one(self, row: int, input_side: int | None) -> Sample:
         sample = read_image(self._images[row], str(row), input_side, self._options.value_range)
         return replace(sample, label=self._labels[row])
-
-    def _masks_of(self, row: int) -> dict[str, Array | Image.Image | None]:
-        return {name: masks[row] for name, masks in self._masks.items()}
 
 
 def _checked(images: Any, options: Options) -> Array | list[Array | Image.Image]:

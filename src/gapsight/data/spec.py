@@ -56,6 +56,10 @@ def load_data(
     yolo: str | Path | None = None,
     labelme: str | Path | None = None,
     class_names: str | Path | Sequence[str] | Mapping[int, str] | None = None,
+    mask_encoding: str | Mapping[str, str] | None = None,
+    mask_background: int | Sequence[int] | Mapping[str, int | Sequence[int]] | None = None,
+    yolo_layout: str | None = None,
+    box_format: str | None = None,
 ) -> Data:
     """The samples of files, a tensor or array, a list of images, or a torch dataset or loader.
 
@@ -63,12 +67,21 @@ def load_data(
     `limit` takes the first samples only. `reduce` allows work on a smaller copy of a photo that
     the model would shrink anyway. `value_range` gives the stored values of black and white.
     `coco`, `yolo` or `labelme` annotates the objects, and `class_names` names YOLO's classes.
+    The other arguments state how masks and annotations are encoded, where that is unclear.
     """
     stated: dict[str, Any] = {"limit": limit, "value_range": value_range}
     stated |= {"coco": coco, "yolo": yolo, "labelme": labelme}
     stated |= {"label_column": label_column, "class_names": class_names}
+    stated |= {"mask_encoding": mask_encoding, "mask_background": mask_background}
+    stated |= {"yolo_layout": yolo_layout, "box_format": box_format}
     if isinstance(images, Data | DataSpec):
-        if masks or labels is not None or not reduce or any(stated.values()):
+        if (
+            masks
+            or labels is not None
+            or not reduce
+            or any(stated.values())
+            or mask_background == 0
+        ):
             raise InputError(
                 "This data is loaded already. Give the options where you first load it."
             )
@@ -91,6 +104,8 @@ def load_data(
     if in_files:
         return _from_files(_path(images), {k: _path(v) for k, v in masks.items()}, labels, options)
     _refuse_annotations(options)
+    if not is_dataset(images):
+        _require_boxes(options)
     return (DatasetData if is_dataset(images) else MemoryData)(images, masks, labels, options)
 
 
@@ -100,6 +115,7 @@ def resolve_data(data: DataSpec | Data) -> Data:
 
 
 def _from_files(images: Path, masks: Mapping[str, Path], labels: Any, options: Options) -> Data:
+    _require_boxes(options)
     if not is_array_file(images):
         return FileData(images, masks, labels, options)
     _refuse_annotations(options)
@@ -109,6 +125,11 @@ def _from_files(images: Path, masks: Mapping[str, Path], labels: Any, options: O
 def _refuse_annotations(options: Options) -> None:
     for field in options.annotation_fields:
         raise InputError(f"'{field}' finds images by file name. Give a folder of them.", (field,))
+
+
+def _require_boxes(options: Options) -> None:
+    if options.box_format and not (options.coco or options.yolo):
+        raise InputError("This describes the boxes of 'coco' or 'yolo'. Add one.", ("box_format",))
 
 
 def _path(given: str | PathLike[str]) -> Path:

@@ -15,10 +15,10 @@ _COCO_BYTES_PER_BYTE = 3  # At the least: the file's bytes, its text, and the pa
 def read_annotations(images: Listing, options: Options) -> Drawings | None:
     if options.coco:
         with at_field("coco"), within_memory(options.coco, _COCO_BYTES_PER_BYTE):
-            return read_coco(options.coco, images, options.limit)
+            return read_coco(options.coco, images, options)
     if options.yolo:
         with within_memory(options.yolo):
-            return read_yolo(options.yolo, images, options.class_names, options.limit)
+            return read_yolo(options.yolo, images, options)
     if options.labelme:
         with at_field("labelme"), within_memory(options.labelme):
             return read_labelme(options.labelme, images, options.limit)

@@ -1,5 +1,7 @@
 """Read a COCO file: boxes, polygons and both forms of run lengths."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,30 +9,53 @@ import numpy as np
 
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Box
+from gapsight.data.annotations.box_formats import BoxReading, StatedBox, decide_boxes
 from gapsight.data.annotations.json_files import at_place, entries, read_json, stated_size, text_of
 from gapsight.data.annotations.shapes import (
     Drawing,
     Drawings,
     Shape,
+    box_around,
     coordinates,
     degenerate_notes,
     polygon,
 )
 from gapsight.data.listing import Listing, name_of, some_of
 from gapsight.data.names import ImageNames
+from gapsight.data.options import BoxFormat, Options
 from gapsight.data.reduction import Array, Size, in_words
 
 _Entry = dict[str, Any]
 _Numbered = list[tuple[int, _Entry]]
 
 
-def read_coco(file: Path, images: Listing, limit: int | None) -> Drawings:
+class Coco:
+    """The content of a COCO file, by image id."""
+
+    def __init__(self, content: Any, box_format: BoxFormat | None) -> None:
+        self._images, self.file_names = _by_id(content, "images", "file_name")
+        _, self._classes = _by_id(content, "categories", "name")
+        self._objects = _by_image(entries(content, "annotations"), self._images)
+        self.boxes = decide_boxes(self._stated_boxes(), "xywh", box_format, "COCO")
+
+    def drawing(self, key: str) -> Drawing:
+        return _drawing(self._images[key], self._objects[key], self._classes, self.boxes)
+
+    def _stated_boxes(self) -> Iterator[StatedBox]:
+        for key, image in self._images.items():
+            with suppress(InputError):  # A mistake is named if its image is used.
+                size = stated_size(image.get("height"), image.get("width"))
+                for number, entry in self._objects[key]:
+                    if values := _box_values(entry):
+                        place = f"entry {number} of 'annotations'"
+                        yield StatedBox(place, values, size, _extent(entry), entry.get("area"))
+
+
+def read_coco(file: Path, images: Listing, options: Options) -> Drawings:
     content = read_json(file)
     with at_place(file):
-        listed, file_names = _by_id(content, "images", "file_name")
-        _, classes = _by_id(content, "categories", "name")
-        objects = _by_image(entries(content, "annotations"), listed)
-        ids, names = list(file_names), list(file_names.values())
+        coco = Coco(content, options.box_format)
+        ids, names = list(coco.file_names), list(coco.file_names.values())
         rows = ImageNames(images.images, images.root).match(names, [f"image {i}" for i in ids])
         if all(row is None for row in rows):
             raise InputError(
@@ -45,12 +70,12 @@ def read_coco(file: Path, images: Listing, limit: int | None) -> Drawings:
                     f"{name_of(images.images[row])}. Remove one."
                 )
         drawings = [
-            _drawing(listed[owners[row]], objects[owners[row]], classes) if row in owners else None
-            for row in range(len(images.images[:limit]))
+            coco.drawing(owners[row]) if row in owners else None
+            for row in range(len(images.images[: options.limit]))
         ]
     absent = [name for name, row in zip(names, rows, strict=True) if row is None]
     notes = (f"{file.name} names images that are not there: {some_of(absent)}.",) if absent else ()
-    return Drawings(drawings, [file], notes)
+    return Drawings(drawings, [file], (*notes, *coco.boxes.notes), coco.boxes.reading)
 
 
 def _by_id(content: Any, key: str, field: str) -> tuple[dict[str, _Entry], dict[str, str]]:
@@ -74,7 +99,9 @@ def _by_image(annotations: list[_Entry], images: dict[str, _Entry]) -> dict[str,
     return objects
 
 
-def _drawing(image: _Entry, objects: _Numbered, classes: dict[str, str]) -> Drawing:
+def _drawing(
+    image: _Entry, objects: _Numbered, classes: dict[str, str], boxes: BoxReading
+) -> Drawing:
     with at_place(f"image {text_of(image, 'id')}"):
         size = stated_size(image.get("height"), image.get("width"))
     shapes, skipped = [], 0
@@ -84,7 +111,8 @@ def _drawing(image: _Entry, objects: _Numbered, classes: dict[str, str]) -> Draw
                 raise InputError("It is in the panoptic format. Export it as instances.")
             if (category := text_of(entry, "category_id")) not in classes:
                 raise InputError(f"No category has the id {category}. Add it to 'categories'.")
-            label, box, outline = classes[category], _box(entry), entry.get("segmentation") or []
+            label, outline = classes[category], entry.get("segmentation") or []
+            box = boxes.box(values) if (values := _box_values(entry)) else None
             if isinstance(outline, dict):
                 runs, size = _runs(outline, size)
                 shapes.append(Shape(label, box, runs=runs))
@@ -102,15 +130,18 @@ def _drawing(image: _Entry, objects: _Numbered, classes: dict[str, str]) -> Draw
     return Drawing(tuple(shapes), size, notes=degenerate_notes(skipped))
 
 
-def _box(entry: _Entry) -> Box | None:
-    values = coordinates(entry.get("bbox") or [], "'bbox'").tolist()
-    if not values:
-        return None
-    if len(values) != 4:
+def _box_values(entry: _Entry) -> list[float]:
+    values: list[float] = coordinates(entry.get("bbox") or [], "'bbox'").tolist()
+    if len(values) not in (0, 4):
         raise InputError("Write its 'bbox' as [left, top, width, height].")
-    left, top, width, height = values
-    across, down = sorted((left, left + width)), sorted((top, top + height))
-    return across[0], down[0], across[1], down[1]
+    return values
+
+
+def _extent(entry: _Entry) -> Box | None:
+    """The box around an object's only polygon."""
+    outline = entry.get("segmentation")
+    points = polygon(outline[0]) if isinstance(outline, list) and len(outline) == 1 else None
+    return None if points is None else box_around(points)
 
 
 def _runs(outline: _Entry, image_size: Size | None) -> tuple[str | Array, Size]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from gapsight.core.errors import InputError
@@ -84,8 +85,13 @@ class _Frame:
         return torch.from_numpy(np.array(plane, np.float32, order="C")).clamp_(0, 1)
 
 
-def with_objects(sample: Sample, drawing: Drawing | None, file: Path) -> Sample:
-    """`sample` with all of its objects, or with none and a note that says why."""
+def with_objects(
+    sample: Sample, drawing: Drawing | None, file: Path | Image.Image | None
+) -> Sample:
+    """`sample` with all of its objects, or with none and a note that says why.
+
+    `file` holds the orientation tag, if there can be one.
+    """
     if drawing is None:
         return replace(sample, notes=(*sample.notes, "There are no annotations for this image."))
     try:
@@ -97,7 +103,9 @@ def with_objects(sample: Sample, drawing: Drawing | None, file: Path) -> Sample:
     return replace(sample, objects=objects, notes=(*sample.notes, *drawing.notes, *notes))
 
 
-def _frame(drawing: Drawing, sample: Sample, file: Path) -> tuple[_Frame, tuple[str, ...]]:
+def _frame(
+    drawing: Drawing, sample: Sample, file: Path | Image.Image | None
+) -> tuple[_Frame, tuple[str, ...]]:
     upright = sample.full_size or sample.size
     drawn = drawing.size or upright
     frame = _Frame(drawn, AS_STORED, sample.size, drawing.in_shares)
@@ -107,10 +115,11 @@ def _frame(drawing: Drawing, sample: Sample, file: Path) -> tuple[_Frame, tuple[
     if _same_proportions(drawn, upright):
         notes: tuple[str, ...] = () if drawn == upright else (resized,)
         # Finding a PNG's tag means decoding it again, and cameras write no PNG files.
-        if file.suffix.lower() != ".png" and stored_turn(file) != AS_STORED:
+        is_png = isinstance(file, Path) and file.suffix.lower() == ".png"
+        if file and not is_png and stored_turn(file) != AS_STORED:
             notes += ("The photo has an orientation tag. Its annotations are read as upright.",)
         return frame, notes
-    turn = stored_turn(file)
+    turn = stored_turn(file) if file else AS_STORED
     if not turn[0] or not _same_proportions(drawn, upright[::-1]):
         raise InputError(
             f"They are for {in_words(drawn)} pixels, and the image has {in_words(upright)}. "

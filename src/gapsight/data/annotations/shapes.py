@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gapsight.core.errors import InputError
+from gapsight.core.reading import Decision
 from gapsight.core.sample import Box
 from gapsight.data.reduction import Array, Size
 
@@ -60,6 +61,7 @@ class Drawings:
     of_images: Sequence[Drawing | None]
     files: Sequence[Path]
     notes: tuple[str, ...] = ()
+    reading: tuple[Decision, ...] = ()
 
     def labels(self) -> tuple[str, ...]:
         drawn = (shape for one in self.of_images if one for shape in one.shapes)
