@@ -19,8 +19,11 @@ def drawn_from(data: Data, count: int | None, *keys: object) -> Data:
 
 
 class Subset(Data):
-    def __init__(self, whole: Data, rows: Sequence[int]) -> None:
-        self._whole, self._rows = whole, rows
+    def __init__(
+        self, whole: Data, rows: Sequence[int], labels: Sequence[Label] | None = None
+    ) -> None:
+        """`labels` are those that occur in `rows`, if they are known."""
+        self._whole, self._rows, self._distinct = whole, rows, labels
         self.name = f"{len(rows):,} of {whole.name}"
         self.mask_names, self.object_labels = whole.mask_names, whole.object_labels
         self.reading = whole.reading
@@ -29,7 +32,7 @@ class Subset(Data):
         return len(self._rows)
 
     def distinct_labels(self) -> Sequence[Label]:
-        return self._whole.distinct_labels()
+        return self._whole.distinct_labels() if self._distinct is None else self._distinct
 
     def row_labels(self) -> Sequence[Label | None]:
         labels = self._whole.row_labels()

@@ -14,9 +14,10 @@ from gapsight.engine.grading import (
     reaches,
 )
 from gapsight.engine.guidance import Guide
+from gapsight.engine.health import answers_at_random, can_fail, margin_noise
 from gapsight.engine.images import ImageWriter
 from gapsight.engine.jitter import jittered
-from gapsight.engine.loop import Loop, MetamorphicTest
+from gapsight.engine.loop import Logits, Loop, MetamorphicTest
 from gapsight.engine.plan import Plan, worst_points
 from gapsight.engine.prediction import Oracle, predict
 from gapsight.engine.records import (

@@ -2,7 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from torch import Tensor
 
 from gapsight.core.sample import Label, Sample
 from gapsight.engine.evidence import gather_evidence, grade_of
@@ -42,6 +45,14 @@ class MetamorphicTest:
         return screen(samples, self.region, oracle, target, self.seed)
 
 
+class Logits(NamedTuple):
+    """A classifier's outputs for an unchanged image and its worst one, and the image's classes."""
+
+    before: Tensor
+    after: Tensor
+    own: Tensor
+
+
 @dataclass(frozen=True)
 class Loop:
     """Runs a test on blocks of samples."""
@@ -50,6 +61,8 @@ class Loop:
     oracle: Oracle
     writer: ImageWriter
     on_progress: OnProgress
+    logits: list[Logits] = field(default_factory=list)
+    """Grows as a classifier's samples are searched. Of a ladder, the first change counts."""
 
     def run(self, samples: Sequence[Sample]) -> list[Examination]:
         """One record for each claim on each sample, in the samples' order."""
@@ -77,6 +90,8 @@ class Loop:
         for row, (entry, one) in enumerate(zip(entries, searched, strict=True)):
             path = trajectory(evaluator, row, one.history, entry.before, worst.get(row), writer)
             records.append(self._record(entry, plan, one, worst.get(row), evidence.get(row), path))
+            if plan is self.test.plans[0] and (logits := _logits(entry, worst.get(row))):
+                self.logits.append(logits)
         return records
 
     def _in_groups(
@@ -174,6 +189,13 @@ class Loop:
             else None,
             notes=sample.notes,
         )
+
+
+def _logits(entry: Screened, worst: Verified | None) -> Logits | None:
+    own = entry.case.claim.classes if entry.case else None
+    if entry.logits is None or own is None or worst is None or worst.outcome is None:
+        return None
+    return Logits(entry.logits, worst.output, own)
 
 
 def _in_words(label: Label | None, model: Model) -> str | None:

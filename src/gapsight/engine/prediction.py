@@ -61,7 +61,7 @@ class Oracle:
         self, pictures: Sequence[Picture], outputs: Sequence[Tensor] | None = None
     ) -> Assessment:
         """Each picture against its case's claim."""
-        outputs = self._outputs_of(pictures) if outputs is None else outputs
+        outputs = self.outputs_of(pictures) if outputs is None else outputs
         parts, order = [], []
         for rows in _batches(outputs, self.batch_size):
             claims = [pictures[k].case.claim for k in rows]
@@ -78,7 +78,7 @@ class Oracle:
         """As `assess`, with the answers in words. None stands for an output that is not finite."""
         if not pictures:
             return []
-        outputs = self._outputs_of(pictures) if outputs is None else outputs
+        outputs = self.outputs_of(pictures) if outputs is None else outputs
         assessed = self.assess(pictures, outputs)
         aimed = assessed.target_score
         targets = [None] * len(pictures) if aimed is None else aimed.tolist()
@@ -101,7 +101,7 @@ class Oracle:
         claim, motion = picture.case.claim, self._motion([picture])
         return claim if motion is None else self.expect.moved(claim, motion[0])
 
-    def _outputs_of(self, pictures: Sequence[Picture]) -> list[Tensor]:
+    def outputs_of(self, pictures: Sequence[Picture]) -> list[Tensor]:
         return self.outputs([p.image for p in pictures], [p.case.sample.levels for p in pictures])
 
     def _motion(self, pictures: Sequence[Picture]) -> Tensor | None:

@@ -31,6 +31,8 @@ class Screened:
     before: Outcome | None = None
     verdict: Verdict | None = None
     reason: str | None = None
+    logits: Tensor | None = None
+    """A classifier's, for the unchanged image."""
 
     def settled(self, verdict: Verdict, reason: str) -> "Screened":
         return replace(self, verdict=verdict, reason=reason)
@@ -88,6 +90,8 @@ def _claim(
         return [entry.settled("already_wrong", str(nothing))]
     except InputError as error:  # Labels that could not be checked up front.
         return [entry.settled("inconclusive", str(error))]
+    if oracle.model.task == "classification":
+        entry = replace(entry, logits=output)
     return [
         replace(entry, case=_case(entry, replace(claim, target=target), number, seed))
         for number, claim in enumerate(claims)

@@ -17,6 +17,7 @@ class Verified:
     point: Tensor
     picture: Picture
     """As it was read back."""
+    output: Tensor
     outcome: Outcome | None
     within_bounds: bool
     words: str
@@ -40,13 +41,16 @@ def verify(
     for made in evaluator.pictures(points.items()):
         paths.append(writer.save(kind, made.case.stem, made.image, made.case.sample.levels))
         pictures.append(Picture(made.case, writer.read(paths[-1]), made.motion))
-    outcomes = evaluator.oracle.outcomes(pictures)
-    for row, path, picture, outcome in zip(points, paths, pictures, outcomes, strict=True):
+    outputs = evaluator.oracle.outputs_of(pictures)
+    outcomes = evaluator.oracle.outcomes(pictures, outputs)
+    for row, path, picture, output, outcome in zip(
+        points, paths, pictures, outputs, outcomes, strict=True
+    ):
         params = evaluator.spaces[row].unpack(points[row][None].cpu())
         values = {name: value[0] for name, value in params.items()}
         told = change.describe(values), change.parameters(values)
         within = _within_bounds(evaluator, picture)
-        verified[row] = Verified(path, points[row], picture, outcome, within, *told)
+        verified[row] = Verified(path, points[row], picture, output, outcome, within, *told)
     return verified
 
 

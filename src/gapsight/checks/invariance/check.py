@@ -9,16 +9,18 @@ from pydantic_core import PydanticSerializationError
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
 from gapsight.checks.invariance.findings import Findings
+from gapsight.checks.invariance.health import checked
 from gapsight.checks.invariance.heat_maps import explained
 from gapsight.checks.invariance.job import InvarianceJob, read_findings
 from gapsight.checks.invariance.pass_rule import PassRule
 from gapsight.checks.invariance.planning import check_change, fit_search, with_guide
+from gapsight.checks.invariance.pull import steady_pull
 from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks.invariance.sample_choice import SampleChoice
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import FieldPath, at_field
 from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
-from gapsight.data.subset import drawn_from
 from gapsight.engine import Controls, EvidenceField, MetamorphicTest
 from gapsight.expectations import Expectation, default_expectation
 from gapsight.regions import Region
@@ -28,7 +30,7 @@ from gapsight.search import Auto, Search
 _MOST_RUNGS = 50
 
 
-class Invariance(Check, PassRule):
+class Invariance(Check, PassRule, SampleChoice):
     """Search for the worst image that `change` allows in `region`, and see if `expect` holds."""
 
     kind: Literal["invariance"] = "invariance"
@@ -39,8 +41,8 @@ class Invariance(Check, PassRule):
     expect: Expectation | None = None
     search: Search = Auto()
     evidence: EvidenceField = Controls()
-    samples: int | None = Field(default=None, ge=1)
-    """Test only this many of the data's samples, drawn at random by the suite's seed."""
+    health_check: bool = True
+    """Before a pass, show that the check can fail. Also notice a model that answers at random."""
 
     result_type: ClassVar[type[CheckResult]] = InvarianceResult
 
@@ -65,19 +67,24 @@ class Invariance(Check, PassRule):
     def run(self, context: Context) -> InvarianceResult:
         test = self.fitted(context)
         test = replace(test, plans=with_guide(test.plans, self.name, context))
-        data = drawn_from(context.data, self.samples, context.seed)
-        units = context.units(InvarianceJob(self.name, self.folder_name, test), data)
+        data = self.selected(context.data, context.model, context.seed)
+        units = list(context.units(InvarianceJob(self.name, self.folder_name, test), data))
         findings = Findings(finding for unit in units for finding in read_findings(unit))
+        notes: list[str] = []
+        if self.health_check:
+            findings, notes = checked(findings, test, data, context)
         if self.evidence:
             findings = explained(findings, self, context)
-        target = self.search.target
+        labels, target = context.model.labels, self.search.target
+        pull = steady_pull(units, labels, None if target is None else labels.find_one(target))
         return InvarianceResult(
             name=self.name,
             statement=self.statement,
-            notes=self._notes(test),
+            notes=(*notes, *([str(pull)] if pull else []), *self._notes(test)),
+            pull=pull,
             settings=self._settings(test.expect),
             score_name=test.expect.score_name,
-            target=None if target is None else context.model.labels.describe(target),
+            target=None if target is None else labels.describe(target),
             findings=findings,
             **self.tally(findings),
         )
@@ -85,8 +92,9 @@ class Invariance(Check, PassRule):
     def fitted(self, context: Context) -> MetamorphicTest:
         """What this check stands for with the context's model and data."""
         expect = self.expect or default_expectation(context.model.task)
+        data = self.selected(context.data, context.model, context.seed)
         with at_field("expect"):
-            expect.check(context.model, context.data)
+            expect.check(context.model, data)
         region = self.region and resolved(self.region, context.data)
         if region:
             with at_field("region"):

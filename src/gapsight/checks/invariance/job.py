@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from gapsight.checks.base import Job, Workspace
+from gapsight.checks.invariance.pull import write_logits
 from gapsight.checks.invariance.results import Finding
 from gapsight.core.fingerprint import fingerprint
 from gapsight.engine import Examination, ImageWriter, Loop, MetamorphicTest, Oracle
@@ -31,5 +32,7 @@ class InvarianceJob(Job):
         fused = work.fused_model() if work.fused_model else None
         oracle = Oracle(work.model, self.test.expect, work.batch_size, fused, work.cache)
         writer = ImageWriter(work.folder, self.folder_name)
-        found = Loop(self.test, oracle, writer, work.on_progress).run(work.samples)
+        loop = Loop(self.test, oracle, writer, work.on_progress)
+        found = loop.run(work.samples)
+        write_logits(loop.logits, work.folder)
         (work.folder / _FINDINGS_FILE).write_bytes(_WRITTEN.dump_json(found))

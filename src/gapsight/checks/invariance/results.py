@@ -1,5 +1,6 @@
 """What an invariance check reports. Paths are relative to the run's folder."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ from gapsight.engine import (
     Verdict,
 )
 
-_WORDING = ("name", "statement")
+_NOT_COMPARED = ("name", "statement", "health_check")
 COUNTS = (*(f"{grade} gaps" for grade in reversed(WEAKEST_FIRST)), "already wrong", "inconclusive")
 """Compared only where a run has some."""
 _MOST_FINDINGS_EXPLAINED = 3
@@ -45,6 +46,27 @@ class Reviewed(Record):
     """The samples and objects whose accepted gaps were not found again."""
 
 
+class Pull(Record):
+    """A class that the worst images are drawn toward, whether or not the answer flips."""
+
+    label: str
+    rise: float
+    """The mean rise of its log-odds, less what a weakening of the images' own classes explains."""
+    images: Rate
+    """The images of other classes in which its odds rose by half or more."""
+
+    def __str__(self) -> str:
+        times = (
+            f"{math.exp(self.rise):,.0f}-fold"
+            if self.rise < math.log(1e6)
+            else "over a million-fold"
+        )
+        return (
+            f"The worst images are drawn toward {self.label}: its odds rise in "
+            f"{self.images.count:,} of {self.images.total:,}, {times} on average."
+        )
+
+
 class InvarianceResult(CheckResult):
     kind: Literal["invariance"] = "invariance"
     score_name: str = "score"
@@ -58,6 +80,7 @@ class InvarianceResult(CheckResult):
     by_class: dict[str, Rate] = {}
     mistaken_for: dict[str, int] = {}
     """The answers that those gaps gave instead, commonest first."""
+    pull: Pull | None = None
     settings: dict[str, Any] = {}
     """The check as a suite file would state it, with its expectation filled in."""
     baseline: Reviewed | None = None
@@ -85,7 +108,7 @@ class InvarianceResult(CheckResult):
         }
 
     def differences(self, other: Self) -> list[str]:
-        fields = [name for name in self.settings | other.settings if name not in _WORDING]
+        fields = [name for name in self.settings | other.settings if name not in _NOT_COMPARED]
         differing = [name for name in fields if self.settings.get(name) != other.settings.get(name)]
         return [f"The two checks differ in: {', '.join(differing)}."] if differing else []
 

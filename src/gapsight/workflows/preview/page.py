@@ -103,8 +103,8 @@ def _of_check(check: Check, context: RunContext, fused: Model, count: int) -> Ch
     if not isinstance(check, Invariance):
         return shown
     model, test = context.model, check.fitted(context)
-    tested = min(len(context.data), check.samples or len(context.data))
-    data = drawn_from(context.data, min(count, tested), context.seed)
+    chosen = check.selected(context.data, model, context.seed)
+    tested, data = len(chosen), drawn_from(chosen, count, context.seed)
     samples = list(_readable(data, model, shown.warnings))
     oracle = Oracle(model, test.expect, context.batch_size, fused)
     entries = test.screen(samples, oracle)

@@ -1,7 +1,7 @@
 """Short searches for the images that a classifier, as it is now, does worst on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from gapsight.checks import Invariance
 from gapsight.checks.base import Context
 from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
-from gapsight.core.sample import Sample
+from gapsight.core.sample import Label, Sample
 from gapsight.core.streams import derive_seed
 from gapsight.engine import Case, Oracle, Plan, worst_points
 from gapsight.expectations import KeepsLabel, StaysIn
@@ -42,8 +42,11 @@ class _Statement:
     plan: Plan
     group: frozenset[int]
     """The classes that the check lets stand in for each other."""
+    takes: Callable[[Label | None], bool]
 
     def mask(self, sample: Sample) -> Tensor | None:
+        if not self.takes(sample.label):
+            raise MissingRegion("The check leaves this class out.")
         region = self.region.mask(sample) if self.region else None
         if region is not None and not region.any():
             raise MissingRegion("The region is empty.")
@@ -142,4 +145,7 @@ def _statements_of(check: Invariance, context: Context, steps: int) -> list[_Sta
     test = check.model_copy(update={"search": Auto(steps=steps)}).fitted(context)
     expect = test.expect
     group = context.model.labels.find_all(expect.classes) if isinstance(expect, StaysIn) else ()
-    return [_Statement(check.name, test.region, plan, frozenset(group)) for plan in test.plans]
+    return [
+        _Statement(check.name, test.region, plan, frozenset(group), check.takes(context.model))
+        for plan in test.plans
+    ]

@@ -142,12 +142,9 @@ class HeldOut(Subset):
     """
 
     def __init__(self, whole: Data, sources: Sequence[Source]) -> None:
-        super().__init__(whole, [source.row for source in sources])
-        self.name = f"{len(sources):,} held out of {whole.name}"
         self._labels = [source.label for source in sources]
-
-    def distinct_labels(self) -> Sequence[Label]:
-        return list(dict.fromkeys(self._labels))
+        super().__init__(whole, [one.row for one in sources], list(dict.fromkeys(self._labels)))
+        self.name = f"{len(sources):,} held out of {whole.name}"
 
     def row_labels(self) -> Sequence[Label | None]:
         return self._labels
