@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from gapsight.checks.invariance.check import Invariance
+from gapsight.checks import Invariance
 from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed
 from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
