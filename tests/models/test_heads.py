@@ -95,7 +95,7 @@ def test_class_numbers_are_not_taken_for_one_logit(form):
         (lambda p: p.topk(2), "as after topk"),
         (lambda p: p.max(1, keepdim=True), "as after topk"),
         (lambda p: {"scores": p.amax(1), "labels": p.argmax(1)}, "as after topk"),
-        (lambda p: {"label": p.argmax(1), "confidence": p.amax(1)}, "unclear which"),
+        (lambda p: {"label": p.argmax(1), "confidence": p.amax(1)}, "as after topk"),
     ],
 )
 def test_the_best_scores_alone_are_not_taken_for_all_classes(form, message):

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import torch
@@ -19,6 +20,7 @@ from gapsight.models import Model
 _TOP = 10
 # A tie does not beat the rival, so it must come out below zero.
 _TIE = 1e-9
+_NEVER = -1e4
 
 
 def log_odds(logits: Tensor, chosen: Tensor) -> Tensor:
@@ -30,9 +32,33 @@ def log_odds(logits: Tensor, chosen: Tensor) -> Tensor:
     return inside - logits.masked_fill(chosen, -torch.inf).logsumexp(1)
 
 
+@dataclass(frozen=True)
+class _BestOf(Claim):
+    """About similarities, which do not add up: the best accepted class stands for all."""
+
+
+def _scores_add_up(model: Model, accepted: Sequence[int]) -> bool:
+    """Whether the accepted classes count with the sum of their scores."""
+    if len(accepted) == 1:
+        return True
+    if model.head.reading.grounds("scores") == "assumed":
+        raise InputError(
+            f"The scores of {model.name} may be similarities, which do not add up, and a group of "
+            "classes could win by its size alone. State the model's `outputs`: similarities or "
+            f"{model.head.meaning}."
+        )
+    return model.head.meaning != "similarities"
+
+
+def _only_the_best(logits: Tensor, classes: Tensor) -> Tensor:
+    """`logits` without the accepted classes that another accepted class beats."""
+    best = logits.masked_fill(~classes, -torch.inf).argmax(-1, keepdim=True)
+    return logits.masked_fill(classes.scatter(-1, best, False), _NEVER)
+
+
 class _ClassesHold(Expectation):
     """Classes hold while their summed probability beats every other class, and has not fallen
-    by more than `max_drop`."""
+    by more than `max_drop`. Of similarities, the best one counts in place of the sum."""
 
     max_drop: Share = 0.5
 
@@ -46,11 +72,16 @@ class _ClassesHold(Expectation):
         indices, text = self._accepted(model, unchanged)
         classes = torch.zeros_like(unchanged.output, dtype=torch.bool)
         classes[indices] = True
-        return [Claim(text, reference=unchanged.output.softmax(0)[classes].sum(), classes=classes)]
+        kind, logits = Claim, unchanged.output
+        if not _scores_add_up(model, indices):
+            kind, logits = _BestOf, _only_the_best(logits, classes)
+        return [kind(text, reference=logits.softmax(0)[classes].sum(), classes=classes)]
 
     def assess(self, outputs: Tensor, claims: Sequence[Claim], motion: Tensor | None) -> Assessment:
         classes = torch.stack([claim.classes for claim in claims if claim.classes is not None])
         floor = torch.stack([claim.reference for claim in claims]) - self.max_drop
+        if any(best_of := [isinstance(claim, _BestOf) for claim in claims]):
+            outputs = _only_the_best(outputs, classes & classes.new_tensor(best_of)[:, None])
         probabilities = outputs.detach().softmax(1)
         score = (probabilities * classes).sum(1)
         rival = probabilities.masked_fill(classes, 0).amax(1)
@@ -81,14 +112,16 @@ class KeepsLabel(_ClassesHold):
 
     def check(self, model: Model, data: Data) -> None:
         super().check(model, data)
+        labels = model.labels
         for label in data.distinct_labels():
             try:
-                model.labels.find(label)
+                accepted = labels.find(label)
             except InputError as error:
                 raise InputError(
                     f"The data's label '{label}' fits no class. {error} "
                     "Or state the classes with `expect: {kind: stays_in, classes: ...}`."
                 ) from None
+            _scores_add_up(model, accepted)
 
     def _accepted(self, model: Model, unchanged: Unchanged) -> tuple[list[int], str]:
         label = unchanged.sample.label
@@ -115,10 +148,12 @@ class StaysIn(_ClassesHold):
     def check(self, model: Model, data: Data) -> None:
         super().check(model, data)
         with at_field("classes"):
-            if len(model.labels.find_all(self.classes)) == len(model.labels):
+            accepted = model.labels.find_all(self.classes)
+            if len(accepted) == len(model.labels):
                 raise InputError(
                     "These are all the model's classes, so nothing could fail. List fewer."
                 )
+        _scores_add_up(model, accepted)
 
     def _accepted(self, model: Model, unchanged: Unchanged) -> tuple[list[int], str]:
         names = " or ".join(map(model.labels.describe, self.classes))

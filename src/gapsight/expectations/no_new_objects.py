@@ -1,5 +1,6 @@
 """A detector must not find what was not there."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import torch
@@ -58,6 +59,9 @@ class NoNewObjects(OfDetector):
             cropped=cropped_sides(model, unchanged.sample),
         )
         return [claim]
+
+    def is_responsive(self, outputs: Sequence[Tensor]) -> bool:
+        return any(bool(self._detected(Candidates.of(output)).any()) for output in outputs)
 
     def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
         assert isinstance(claim, BoxClaim)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.errors import InputError
-from gapsight.models.heads import as_tensor
+from gapsight.models.heads import as_tensor, is_integer
 from gapsight.models.labels import Labels
 
 BoxList = tuple[Tensor, Tensor, Tensor]
@@ -20,6 +20,7 @@ _WORDS = {
     "labels": ("label", "class", "cls"),
     "boxes": ("box", "dets"),
 }
+_UNFINISHED = ("raw", "multiclass")
 _FORMS = (
     "Return `boxes`, `scores` and `labels` for each image, or rows of left, top, right, bottom, "
     "score and class. For a raw YOLO output, state `outputs: yolov5` or `outputs: yolov8`."
@@ -71,24 +72,22 @@ def _depth(values: Any) -> int:
 
 def _parts(raw: Any) -> dict[str, Any]:
     if isinstance(raw, Mapping):
-        named = {_role(name): part for name, part in reversed(list(raw.items()))}
+        # The first name of each role counts, but for what comes before the post-processing.
+        names = sorted(raw, key=lambda name: any(word in str(name).lower() for word in _UNFINISHED))
+        named = {_role(name): raw[name] for name in reversed(names)}
         if "boxes" in named:
             return {role: part for role, part in named.items() if role}
         raw = tuple(raw.values())
     if not isinstance(raw, tuple | list) or len(raw) != 3 or _is_row(raw[0]):
         return {"boxes": raw[0] if isinstance(raw, tuple) and len(raw) == 1 else raw}
     boxes, scores, classes = raw
-    if _is_whole(scores) and not _is_whole(classes):  # torchvision's order
+    if is_integer(scores) and not is_integer(classes):  # torchvision's order
         scores, classes = classes, scores
     return {"boxes": boxes, "scores": scores, "labels": classes}
 
 
 def _is_row(values: Any) -> bool:
     return _depth(values) == 1 and len(values) == 6
-
-
-def _is_whole(values: Any) -> bool:
-    return "int" in str(getattr(values, "dtype", ""))
 
 
 def _box_list(parts: dict[str, Any], labels: Labels | None) -> BoxList:

@@ -1,20 +1,20 @@
-"""What a network's raw output means. A head turns it into one float32 tensor, batch first."""
+"""A head turns a network's raw output into one float32 tensor, batch first, as its reading says."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gapsight.core.errors import InputError
-from gapsight.core.reading import Decision
+from gapsight.core.errors import InputError, suggest
 from gapsight.models.labels import Labels
-from gapsight.models.meaning import Meaning, is_class_numbers, meaning_of, refuse_answers
+from gapsight.models.reading import Reading
 
-_OUTPUT_NAMES = (
+Meaning = Literal["logits", "probabilities", "percentages", "similarities"]
+
+OUTPUT_NAMES = (
     "logits",
     "out",
     "output",
@@ -58,7 +58,7 @@ def unwrap(raw: Any, *, keep_type: bool = False, alone: bool = False) -> Tensor:
 
 def _main_part(raw: Any) -> Any:
     if isinstance(raw, Mapping):
-        name = next((name for name in _OUTPUT_NAMES if name in raw), None)
+        name = next((name for name in OUTPUT_NAMES if name in raw), None)
         if name is None and len(raw) != 1:
             raise InputError(
                 f"The model returns {', '.join(map(str, raw))}, and it is unclear which is its "
@@ -72,25 +72,49 @@ def _main_part(raw: Any) -> Any:
     return raw
 
 
+def parts_of(raw: Any) -> dict[str, Any]:
+    """The items of a mapping or sequence, by name or else by number."""
+    if isinstance(raw, Mapping):
+        return {str(name): part for name, part in raw.items()}
+    if isinstance(raw, tuple | list):
+        return dict(zip(map(str, getattr(raw, "_fields", range(len(raw)))), raw, strict=True))
+    return {"logits": raw.logits} if hasattr(raw, "logits") else {}
+
+
 def logit(probabilities: Tensor) -> Tensor:
     """log(p / (1 - p)), finite even at 0 and 1."""
-    least = _LEAST_PROBABILITY
-    return probabilities.clamp(min=least).log() - (1 - probabilities).clamp(min=least).log()
+    return log(probabilities) - log(1 - probabilities)
+
+
+def log(probabilities: Tensor) -> Tensor:
+    return probabilities.clamp(min=_LEAST_PROBABILITY).log()
 
 
 class Head(ABC):
     task: ClassVar[str]
 
-    labels: Labels | None = None
-    """The labels that were stated, which settle what some shapes leave open."""
-    channels_last: bool = False
+    def __init__(self, reading: Reading, labels: Labels | None = None) -> None:
+        self.reading = reading
+        self.labels = labels
+        """Those that were stated, or came with the weights."""
 
-    def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:  # noqa: B027
-        """Learn what the outputs mean, once, from inputs that depend on no sample."""
+    @property
+    def meaning(self) -> str | None:
+        """What its scores are: one of `Meaning`, once that is decided."""
+        return self.reading.get("scores")
 
-    def reading(self) -> list[Decision]:
-        """Each part of the reading, with its grounds where nothing is stated or declared."""
-        return [Decision(about="task", value=self.task, grounds="assumed", field="task")]
+    def part(self, raw: Any) -> Any:
+        """The part of a tuple or mapping that is read."""
+        if (key := self.reading.get("output")) is None:
+            return raw
+        parts = parts_of(raw)
+        if key in parts:
+            return parts[key]
+        if key.isdecimal() and int(key) < len(parts):
+            return list(parts.values())[int(key)]
+        raise InputError(
+            f"The model's output has no part '{key}'. {suggest(key, parts)}", ("output_key",)
+        )
 
     @abstractmethod
     def read(self, raw: Any, inputs: Tensor) -> Tensor: ...
@@ -103,55 +127,42 @@ class Head(ABC):
         """None if the output does not tell."""
         return output.shape[1]
 
+    def _fractions(self, scores: Tensor) -> Tensor:
+        return scores / 100 if self.meaning == "percentages" else scores
+
 
 class Classes(Head):
-    """Gives (N, K) logits with K ≥ 2, from logits, probabilities or their logarithms."""
+    """Gives (N, K) logits with K ≥ 2."""
 
     task = "classification"
 
-    def __init__(self, meaning: Meaning | None = None) -> None:
-        self.meaning = meaning
-
-    def calibrate(self, network: Callable[[Tensor], Any], probe: Tensor) -> None:
-        if self.meaning is not None:
-            return
-        output = cache(lambda gain: network(probe * gain))
-
-        def rows(gain: float) -> Tensor:
-            return self._rows(output(gain), probe)
-
-        if self.task == "classification":
-            main = _main_part(_without_answer(output(1)))
-            refuse_answers(output(1), as_tensor(main) if isinstance(main, list) else main, rows)
-        self.meaning = meaning_of(rows, independent=self.task == "multilabel")
-
-    def reading(self) -> list[Decision]:
-        meaning = self.meaning or "logits"
-        scores = Decision(about="scores", value=meaning, grounds="tried", field="outputs")
-        return [*super().reading(), scores]
-
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
-        return self._logits(self._rows(raw, inputs))
+        return self._logits(self.rows(raw, inputs))
 
-    def _logits(self, scores: Tensor) -> Tensor:
-        if self.meaning == "probabilities":
-            both = torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores
-            # Where rounding left every class at 0, the answer is unknown.
-            return both.clamp(min=_LEAST_PROBABILITY).log().where(both.any(1, True), torch.nan)
-        if scores.shape[1] == 1:
-            # Half to each class: a constant for either would leave nothing to explain.
-            scores = torch.cat([-scores, scores], 1) / 2
-        return scores.clamp(min=_LEAST_LOGIT)
-
-    def _rows(self, raw: Any, inputs: Tensor) -> Tensor:
-        scores = unwrap(_without_answer(raw), alone=len(inputs) == 1)
-        if sum(side > 1 for side in scores.shape[1:]) > 1:
+    def rows(self, raw: Any, inputs: Tensor) -> Tensor:
+        """The scores as they came, with the classes as columns."""
+        scores = unwrap(self.part(raw), alone=len(inputs) == 1)
+        if not is_row_each(scores):
             raise InputError(
                 f"The model's output has the shape {tuple(scores.shape)}, and a classifier gives "
                 "one row of scores per image. If it is none, state its `task`: detection, "
                 "segmentation or regression."
             )
         return scores.reshape(len(scores), -1)
+
+    def _logits(self, scores: Tensor) -> Tensor:
+        single = scores.shape[1] == 1
+        if self.meaning in (None, "logits"):
+            # Half to each class: a constant for either would leave nothing to explain.
+            both = torch.cat([-scores, scores], 1) / 2 if single else scores
+            return both.clamp(min=_LEAST_LOGIT)
+        shares = self._fractions(scores)
+        both = torch.cat([1 - shares, shares], 1) if single else shares
+        logits = log(both)
+        if self.meaning == "similarities":  # Those below zero keep their order too.
+            logits = logits.where(both >= 0, 2 * logits - log(-both))
+        # Where rounding left every class at 0, the answer is unknown.
+        return logits.where(both.any(1, True), torch.nan)
 
 
 class MultiLabel(Classes):
@@ -160,7 +171,7 @@ class MultiLabel(Classes):
     task = "multilabel"
 
     def _logits(self, scores: Tensor) -> Tensor:
-        return logit(scores) if self.meaning == "probabilities" else scores
+        return scores if self.meaning in (None, "logits") else logit(self._fractions(scores))
 
 
 class Values(Head):
@@ -169,7 +180,7 @@ class Values(Head):
     task = "regression"
 
     def read(self, raw: Any, inputs: Tensor) -> Tensor:
-        values = unwrap(raw, alone=len(inputs) == 1)
+        values = unwrap(self.part(raw), alone=len(inputs) == 1)
         return values.reshape(len(values), -1)
 
     def class_count(self, output: Tensor) -> int | None:
@@ -177,9 +188,13 @@ class Values(Head):
         return output.shape[1] if output.shape[1] <= _MOST_NAMED_VALUES else None
 
 
-def _without_answer(raw: Any) -> Any:
-    """A mapping less its class numbers, if a name tells which of the rest holds the scores."""
-    if not isinstance(raw, Mapping):
-        return raw
-    rest = {name: part for name, part in raw.items() if not is_class_numbers(part)}
-    return rest if any(name in rest for name in _OUTPUT_NAMES) else raw
+class Features(Values):
+    """Of weights that lack a classifier. They can be measured, but have no classes."""
+
+
+def is_row_each(values: Tensor) -> bool:
+    return sum(side > 1 for side in values.shape[1:]) <= 1
+
+
+def is_integer(part: Any) -> bool:
+    return "int" in str(getattr(part, "dtype", ""))

@@ -1,6 +1,6 @@
 """Models from the Hugging Face hub or a local folder, with their processor's preprocessing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +11,14 @@ from torch import Tensor
 
 from gapsight.core.errors import InputError, one_line
 from gapsight.core.hashing import digest, digest_path
-from gapsight.models.detections import Detections
+from gapsight.models.declared import HUGGING_FACE_TASKS, declared_by_module
 from gapsight.models.extras import import_extra
-from gapsight.models.heads import Classes, Head, MultiLabel, Values
 from gapsight.models.imagenet import labels_named
 from gapsight.models.model import Model
 from gapsight.models.processors import imitate
-from gapsight.models.segments import Segments
-from gapsight.models.weights import load_weights
+from gapsight.models.reading import decisions
+from gapsight.models.weights import load_state, read_weights
 
-_TASKS = ("ForImageClassification", "ForObjectDetection", "ForSemanticSegmentation")
 _DEFINING_SUFFIXES = (".json", ".safetensors", ".bin")
 
 
@@ -47,19 +45,21 @@ def load_hugging_face(name: str, weights: Path | None) -> Model:
             name, output_loading_info=True, **options
         )
         processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
-    if weights is not None:
-        load_weights(module, weights)
-    elif missing := sorted(k for k in report["missing_keys"] if "num_batches" not in k):
+        if weights is not None:
+            module = _with_weights(module, weights)
+    if weights is None and (missing := _missing(report)):
         raise InputError(f"{shown} has no weights for {missing[0]}. Name a fully trained model.")
 
     channels = getattr(config, "num_channels", 3)
+    # DETR's family has a column for "no object", or a sigmoid for each class: the count tells.
+    classes = config.num_labels if task == "ForObjectDetection" else None
     files = sorted(Path(name).iterdir()) if local else []
     return Model(
         module.eval().requires_grad_(False),
         name=shown,
         preprocessing=imitate(processor, _Processed(processor), channels),
         labels=labels_named([str(config.id2label.get(k, k)) for k in range(config.num_labels)]),
-        head=_head(task, config),
+        known=[*declared_by_module(module), *decisions("declared", classes=classes)],
         proven=True,
         origin=digest(
             transformers.__version__,
@@ -73,7 +73,8 @@ def load_hugging_face(name: str, weights: Path | None) -> Model:
 
 def _task(config: Any, shown: str) -> str:
     architectures = config.architectures or []
-    task = next((task for task in _TASKS if any(task in one for one in architectures)), None)
+    named = (task for task in HUGGING_FACE_TASKS if any(task in one for one in architectures))
+    task = next(named, None)
     if task is None:
         raise InputError(
             f"{shown} is a {', '.join(architectures) or config.model_type}, and hf: takes image "
@@ -82,15 +83,22 @@ def _task(config: Any, shown: str) -> str:
     return task
 
 
-def _head(task: str, config: Any) -> Head:
-    if task == "ForObjectDetection":
-        return Detections()
-    if task == "ForSemanticSegmentation":
-        return Segments("logits")
-    if config.problem_type == "regression":
-        return Values()
-    several = config.problem_type == "multi_label_classification"
-    return MultiLabel("logits") if several else Classes("logits")
+def _with_weights(module: Any, file: Path) -> Any:
+    """`save_pretrained` gives some weights their older names, which only transformers knows."""
+    state = read_weights(file, module.state_dict().keys())
+    if state.keys() != module.state_dict().keys():
+        options = {"output_loading_info": True, "ignore_mismatched_sizes": True}
+        loaded, report = type(module).from_pretrained(
+            None, config=module.config, state_dict=dict(state), **options
+        )
+        if not (_missing(report) or report["unexpected_keys"] or report["mismatched_keys"]):
+            return loaded
+    load_state(module, state, file)
+    return module
+
+
+def _missing(report: Mapping[str, Any]) -> list[str]:
+    return sorted(key for key in report["missing_keys"] if "num_batches" not in key)
 
 
 @contextmanager

@@ -33,25 +33,47 @@ GROUPS = {
 @cache
 def imagenet_labels() -> Labels:
     """The 1,000 classes, each known by its WordNet id and all of its synonyms."""
-    from timm.data.imagenet_info import ImageNetInfo
+    return _labels(_synsets(1000), GROUPS)
 
-    info = ImageNetInfo("imagenet-1k")
-    described = [info.index_to_description(index) for index in range(1000)]
-    return Labels(
-        names=[text.split(",")[0] for text in described],
-        aliases=[
-            [info.index_to_label_name(index), text, *text.split(",")]
-            for index, text in enumerate(described)
-        ],
-        groups=GROUPS,
-    )
+
+@cache
+def imagenet_of(count: int) -> Labels | None:
+    """The ImageNet that has this many classes, if there is one."""
+    if count == 1000:
+        return imagenet_labels()
+    # The groups list only the 1,000 classes. Here they would lack members, and give false gaps.
+    return _labels(synsets, {}) if (synsets := _synsets(count)) else None
 
 
 def labels_named(names: list[str]) -> Labels:
-    """Labels with these names; ImageNet's own, groups and all, if that is what they are."""
+    """Labels with these names, and with ImageNet's ids, synonyms and groups if they are its."""
+    if len(names) < 1000:
+        return with_groups(names)
+    # TensorFlow's models have a class for the background first.
+    skipped = int(len(names) == 1001)
+    known = imagenet_of(len(names) - skipped)
+    if known is None:
+        return with_groups(names)
+    # Publishers spell a few classes in their own ways.
+    alike = sum(index in known.candidates(name) for index, name in enumerate(names[skipped:]))
+    if alike <= 0.95 * len(known):
+        return with_groups(names)
     if len(names) == 1000:
-        known = imagenet_labels()
-        # Publishers spell a few classes in their own ways.
-        if sum(index in known.candidates(name) for index, name in enumerate(names)) > 950:
-            return known
-    return with_groups(names)
+        return known
+    groups = {name: [k + skipped for k in members] for name, members in known.groups.items()}
+    return Labels(names, [()] * skipped + list(known.aliases), groups)
+
+
+def _synsets(count: int) -> list[tuple[str, str]]:
+    """The WordNet id and the synonyms of each class."""
+    from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
+
+    if (subset := infer_imagenet_subset({"num_classes": count})) is None:
+        return []
+    info = ImageNetInfo(subset)
+    return [(info.index_to_label_name(k), info.index_to_description(k)) for k in range(count)]
+
+
+def _labels(synsets: list[tuple[str, str]], groups: dict[str, list[int]]) -> Labels:
+    names = [text.split(",")[0] for _, text in synsets]
+    return Labels(names, [[wordnet, text, *text.split(",")] for wordnet, text in synsets], groups)

@@ -20,7 +20,7 @@ class Labels:
         aliases: Sequence[Sequence[str]] = (),
         groups: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
-        self.names = tuple(names)
+        self.names, self.aliases = tuple(names), aliases
         self.groups = dict(groups or {})
         self._by_name: dict[str, list[int]] = defaultdict(list)
         self._by_alias: dict[str, set[int]] = defaultdict(set)

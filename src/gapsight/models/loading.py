@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator, ValidationError, ValidationInfo
 
 from gapsight.core.errors import InputError
+from gapsight.core.reading import Decision
 from gapsight.core.spec import base_folder
 from gapsight.models.model import Model
 from gapsight.models.sources import parse_source
@@ -30,6 +31,11 @@ def load_model(source: Any, **options: Any) -> Model:
         first = error.errors()[0]
         message = first["msg"].removeprefix("Value error, ")
         raise InputError(f"{first['loc'][0]}: {message}") from None
+
+
+def read_as(model: Model | ModelSpec, reading: tuple[Decision, ...]) -> Model | ModelSpec:
+    """`model`, with what it leaves open decided as in an earlier `reading`."""
+    return model.read_as(reading) if isinstance(model, Model) else model._read_as(reading)
 
 
 def _model_field(given: Any, info: ValidationInfo) -> Any:

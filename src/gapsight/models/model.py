@@ -15,14 +15,16 @@ from gapsight.core.hashing import digest, digest_tensors
 from gapsight.core.reading import Decision
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
-from gapsight.models.box_lists import names_boxes
-from gapsight.models.detections import Detections
-from gapsight.models.heads import Classes, Head
+from gapsight.models.deciding import decide, head_for
+from gapsight.models.declared import configured_classes
+from gapsight.models.heads import Features
 from gapsight.models.labels import Labels
-from gapsight.models.modes import eval_mode
-from gapsight.models.moving import copy_on, tensors_of
+from gapsight.models.modes import eval_mode, full_precision
+from gapsight.models.moving import SelfMoving, copy_on, tensors_of
 from gapsight.models.preprocessing import Preprocessing
 from gapsight.models.probing import passes_gradients, settle_channels
+from gapsight.models.reading import Reading
+from gapsight.models.trial import MOST_PHOTOS, Trial, padded
 
 Ability = Literal["gradients", "activations"]
 
@@ -43,7 +45,6 @@ class Model:
         name: str,
         preprocessing: Preprocessing | None = None,
         labels: Labels | None = None,
-        head: Head | None = None,
         origin: str | None = None,
         gives: Iterable[Ability] = ("gradients", "activations"),
         batch: int | None = None,
@@ -53,7 +54,6 @@ class Model:
     ) -> None:
         self.network, self.name = network, name
         self.preprocessing = preprocessing or Preprocessing()
-        self.head = head or Classes()
         self.origin = origin
         """A hash of the files and code that built it. None marks the user's live object."""
         self.gives: set[Ability] = set(gives) if self.module is not None and not numpy else set()
@@ -63,10 +63,11 @@ class Model:
         """Whether the network takes NumPy arrays; None until that has been tried."""
         self.proven = proven
         """Whether its publisher declares what it gives, which spares the trial passes."""
-        self.known_labels = labels
-        self.known = {decision.about: decision for decision in known}
-        """What is stated or declared of its output."""
-        self._calibrated = self._counted = False
+        self.known = tuple(known)
+        """What is stated or declared of its output. A trial decides the rest."""
+        self.listed_labels = labels
+        """Those that were stated or came with the weights. `known_labels` may be mere numbers."""
+        self._forget()
         self._measuring_depth = 0
 
     @property
@@ -76,7 +77,7 @@ class Model:
     @property
     def reading(self) -> tuple[Decision, ...]:
         """How its output is read. Whole once it has been inspected."""
-        return tuple(self.known.get(found.about, found) for found in self.head.reading())
+        return tuple(self.head.reading)
 
     @property
     def module(self) -> nn.Module | None:
@@ -84,16 +85,25 @@ class Model:
 
     @property
     def labels(self) -> Labels:
+        if isinstance(self.head, Features):
+            raise InputError(
+                f"{self.name} has no classifier: it gives features, and no classes. Name weights "
+                "that have one, or state `task: regression` to watch the features themselves."
+            )
         if self.known_labels is None:
             raise InputError(f"The classes of {self.name} are unknown until it has seen an image.")
         return self.known_labels
 
     @property
     def device(self) -> torch.device:
+        if isinstance(self.network, SelfMoving):
+            return self.network.device
         return next((tensor.device for tensor in tensors_of(self.module)), torch.device("cpu"))
 
     def on(self, device: torch.device) -> Self:
         """This model on `device`. The user's live module stays where it is: a copy moves."""
+        if isinstance(self.network, SelfMoving) and self.device != device:
+            return self.with_network(self.network.on(device))
         if self.module is None:
             return self
         unusable = any(tensor.is_inference() for tensor in tensors_of(self.module))
@@ -105,6 +115,13 @@ class Model:
         """This model around a network that takes and gives the same."""
         twin = copy.copy(self)
         twin.network, twin._measuring_depth = network, 0
+        return twin
+
+    def read_as(self, reading: Iterable[Decision]) -> Self:
+        """This model, with what it leaves open decided as in an earlier `reading`."""
+        twin = self.with_network(self.network)
+        twin.known = (*self.known, *reading)
+        twin._forget()
         return twin
 
     @contextmanager
@@ -127,8 +144,8 @@ class Model:
     def forward(self, inputs: Tensor) -> Tensor:
         """The output for inputs that are preprocessed already."""
         with self.measuring():
-            if not self._calibrated:
-                self._calibrate(inputs)
+            if not self._decided:  # Outside a run, these are the only images there are.
+                self._decide(inputs, lambda: [inputs[:MOST_PHOTOS].detach()])
             output = self._output(inputs)
             if not self._counted:
                 self._count_classes(output)
@@ -136,7 +153,7 @@ class Model:
 
     def judge(self, images: Tensor, levels: int) -> Tensor:
         """The output through the real preprocessing, which alone decides a verdict."""
-        with self.measuring(), torch.no_grad():
+        with self.measuring(), torch.no_grad(), full_precision():
             return self.forward(self.preprocessing.exactly(images.to(self.device), levels))
 
     def adapt(self, sample: Sample) -> Sample:
@@ -146,22 +163,39 @@ class Model:
         return sample
 
     def inspect(self, sample: Sample, photos: Callable[[], Sequence[Sample]] = tuple) -> str:
-        """Try the model on noise of the sample's shape, and learn what it takes and gives.
+        """Learn what the model takes and gives, from noise of the sample's shape and `photos`.
 
-        Returns a hash of the output, which notices changes of code that no file reveals.
+        The reading is decided the first time, and then stands. Returns a hash of it and of the
+        output, which notices changes of code that no file reveals.
         """
+
+        def run(preprocessing: Preprocessing, images: Tensor) -> Tensor:
+            def prepared() -> list[Tensor]:
+                return [preprocessing(one.image[None].to(self.device)) for one in photos()]
+
+            self.preprocessing, inputs = preprocessing, preprocessing(images)
+            if not self._inspected:
+                self._decide(inputs, prepared)
+                self._inspected = True
+            return self.forward(inputs)
+
         with self.measuring():
             noise = torch.rand(1, *sample.image.shape, generator=stream("probe")).to(self.device)
-            outputs = {"output": settle_channels(self, noise)}
+            settled = self.preprocessing
+            try:
+                with torch.no_grad():
+                    settled, output = settle_channels(self.name, settled, run, noise)
+            finally:
+                self.preprocessing = settled
+            outputs = {"output": output}
             in_doubt = "gradients" in self.gives and not self.proven
             if in_doubt and not passes_gradients(self, noise):
                 self.gives.discard("gradients")
             if self.origin is not None and self._hides_its_weights():
                 # Its answers alone reveal new weights, and a detector finds nothing in noise.
                 outputs["sample"] = self.judge(self.adapt(sample).image[None], sample.levels)
-        return digest_tensors(
-            {name: x.cpu().round(decimals=3) + 0.0 for name, x in outputs.items()}
-        )
+        rounded = {name: x.cpu().round(decimals=3) + 0.0 for name, x in outputs.items()}
+        return digest(digest_tensors(rounded), [[one.about, one.value] for one in self.reading])
 
     def weights_fingerprint(self) -> str | None:
         """A hash of the weights and the preprocessing; None for the user's live black box."""
@@ -182,60 +216,61 @@ class Model:
         return not (in_sight or isinstance(self.network, Fingerprinted))
 
     def _raw(self, inputs: Tensor) -> Any:
+        """A function that fails on its first tensor gets a second chance, with an array."""
+        if self.numpy is not None or self.module is not None:
+            return self._call(inputs, bool(self.numpy))
+        try:
+            raw, self.numpy = self._call(inputs, False), False
+        except Exception as on_tensor:
+            try:
+                raw, self.numpy = self._call(inputs, True), True
+            except Exception:
+                raise on_tensor from None
+        return raw
+
+    def _call(self, inputs: Tensor, numpy: bool) -> Any:
         floats = (tensor.dtype for tensor in tensors_of(self.module) if tensor.is_floating_point())
         # A copy, since a network may normalise its input in place.
         given = inputs.to(next(floats, torch.float32), copy=True)
         if self.preprocessing.channels_last:
             given = given.permute(0, 2, 3, 1).contiguous()
         network: Callable[[Any], Any] = self.network
-        return network(given.detach().cpu().numpy() if self.numpy else given)
+        return network(given.detach().cpu().numpy() if numpy else given)
 
     def _output(self, inputs: Tensor) -> Tensor:
-        size, outputs = self.batch or len(inputs), []
-        for piece in inputs.split(size):
-            count = len(piece)
-            full = piece if count == size else piece[torch.arange(size) % count]
-            output = self.head.read(self._raw(full), full)
-            if len(output) != size:
-                raise InputError(
-                    f"{self.name} gave {len(output)} rows for {size} images. Give one each, or "
-                    "state `batch: 1` if it takes one image at a time."
-                )
-            outputs.append(output[:count])
+        outputs = []
+        for piece in inputs.split(self.batch or len(inputs)):
+            full = padded(piece, self.batch)
+            # A copy, since a network may refill one tensor, as TensorRT does.
+            outputs.append(self._read(self._raw(full), full)[: len(piece)].clone())
         return outputs[0] if len(outputs) == 1 else self.head.join(outputs)
 
-    def _calibrate(self, inputs: Tensor) -> None:
+    def _read(self, raw: Any, inputs: Tensor) -> Tensor:
+        output = self.head.read(raw, inputs)
+        if len(output) != len(inputs):
+            raise InputError(
+                f"{self.name} gave {len(output)} rows for {len(inputs)} images. Give one each, or "
+                "state `batch: 1` if it takes one image at a time."
+            )
+        return output
+
+    def _forget(self) -> None:
+        """Go back to what was stated or declared."""
+        self.head = head_for(Reading(self.known), self.listed_labels)
+        self.known_labels = self.listed_labels
+        self._decided = self._inspected = self._counted = False
+
+    def _decide(self, like: Tensor, photos: Callable[[], Sequence[Tensor]]) -> None:
+        self._forget()
         if not self.proven:
-            shape = self.batch or 2, *inputs.shape[1:]
-            probe = torch.rand(shape, generator=stream("calibration")).to(inputs)
-            with torch.no_grad():
-                undecided = type(self.head) is Classes and self.head.meaning is None
-                if names_boxes(self._first_raw(probe)) and undecided:
-                    self.head = Detections()
-                self._brief_head()
-                self.head.calibrate(self._raw, probe)
-                self._count_classes(self._output(probe))
-        else:
-            self._brief_head()
-        self._calibrated = True
-
-    def _brief_head(self) -> None:
-        self.head.labels = self.known_labels
-        self.head.channels_last = self.preprocessing.channels_last
-
-    def _first_raw(self, probe: Tensor) -> Any:
-        """A function that fails on a tensor gets a second chance, with an array."""
-        try:
-            return self._raw(probe)
-        except Exception as on_tensor:
-            if self.numpy is not None or self.module is not None:
-                raise
-            self.numpy = True
-            try:
-                return self._raw(probe)
-            except Exception:
-                self.numpy = None
-                raise on_tensor from None
+            steps = self.preprocessing
+            trial = Trial(self._raw, like.detach(), steps.normalise, photos, self.batch)
+            configured = configured_classes(self.module)
+            self.head = decide(
+                self.head, trial, channels_last=steps.channels_last, configured=configured
+            )
+            self._count_classes(self._read(trial.noise.raw, trial.noise.inputs))
+        self._decided = True
 
     def _count_classes(self, output: Tensor) -> None:
         count, labels = self.head.class_count(output), self.known_labels

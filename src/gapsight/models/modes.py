@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,6 +19,25 @@ def plain_autograd() -> Iterator[None]:
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
         yield
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Compute float32 as float32. By default, CUDA's convolutions keep 10 of its 23 bits (TF32)."""
+    backends: Any = torch.backends
+    settings = [backends.mkldnn.matmul, backends.mkldnn.conv]
+    if torch.cuda.is_available():
+        settings += [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    lowered = {
+        one: one.fp32_precision for one in settings if one.fp32_precision in ("tf32", "bf16")
+    }
+    for setting in lowered:
+        setting.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for setting, before in lowered.items():
+            setting.fp32_precision = before
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Copy a module, on its own device or to another."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
@@ -14,6 +15,15 @@ from gapsight.models.modes import plain_autograd
 
 def tensors_of(module: nn.Module | None) -> Iterator[Tensor]:
     return iter(()) if module is None else chain(module.parameters(), module.buffers())
+
+
+class SelfMoving(ABC):
+    """A network that is no torch module, but can choose its device."""
+
+    device: torch.device
+
+    @abstractmethod
+    def on(self, device: torch.device) -> Callable[[Tensor], Any]: ...
 
 
 class _Detaching(TorchFunctionMode):

@@ -42,6 +42,8 @@ class Preprocessing:
     """Whether `resize` is merely the size that a file declares."""
     faithful: bool = True
     """Whether the copy agrees with `real`."""
+    faithful_values: bool = True
+    """Whether it does so on flat images, where resizing and cropping have no say."""
 
     @property
     def input_side(self) -> int | None:
@@ -73,7 +75,7 @@ class Preprocessing:
             if self.letterbox:
                 inside = _inside(rows, images.device)[:, None] & _inside(columns, images.device)
                 images = images.where(inside, self.fill / 255)
-        return self._normalise(images)
+        return self.normalise(images)
 
     def exactly(self, images: Tensor, levels: int) -> Tensor:
         """The real preprocessing, for images on the grid of `levels`."""
@@ -86,7 +88,7 @@ class Preprocessing:
         if self.real is not None:
             mode = "L" if self.channels == 1 else "RGB"
             return torch.stack([self.real(one.convert(mode)) for one in pictures]).to(images)
-        return self._normalise(torch.stack([self._fit(one) for one in pictures]).to(images) / 255)
+        return self.normalise(torch.stack([self._fit(one) for one in pictures]).to(images) / 255)
 
     def describe(self) -> str:
         steps = []
@@ -155,7 +157,7 @@ class Preprocessing:
         fitted.paste(resized, (-columns.offset, -rows.offset))
         return torch.from_numpy(np.atleast_3d(np.array(fitted))).permute(2, 0, 1)
 
-    def _normalise(self, images: Tensor) -> Tensor:
+    def normalise(self, images: Tensor) -> Tensor:
         if self.channels == 3 and images.shape[1] == 1:
             images = images.expand(-1, 3, -1, -1)
         elif self.channels == 1 and images.shape[1] == 3:

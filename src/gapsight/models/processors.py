@@ -24,6 +24,7 @@ def imitate(processor: Any, real: Callable[[Image.Image], Tensor], channels: int
     coarse = torch.rand(1, channels, 20, 30, generator=stream("processor"))
     probe = (F.interpolate(coarse, _PROBE_SIZE, mode="bilinear") * 255).round() / 255
     base = replace(_values(processor), channels=channels, real=real)
+    base = _as_measured(base, channels)
     wanted = base.exactly(probe, 255)
 
     def error(copy: Preprocessing) -> float:
@@ -34,6 +35,23 @@ def imitate(processor: Any, real: Callable[[Image.Image], Tensor], channels: int
 
     best = min(_geometries(processor, base), key=error)
     return best if error(best) < _MOST_MEAN_ERROR else replace(best, faithful=False)
+
+
+def _as_measured(base: Preprocessing, channels: int) -> Preprocessing:
+    """Some processors normalise otherwise than their settings say. Flat images show how."""
+    colours = torch.tensor([[0, 0, 0], [255, 255, 255], [51, 102, 204]])[:, :channels] / 255
+    flat = colours[:, :, None, None]
+    made = base.exactly(flat.expand(-1, -1, *_PROBE_SIZE), 255).flatten(2)
+    # Any pixel that is no padding.
+    wanted = made[:, :, (made[1] - made[0]).abs().sum(0).argmax()]
+    black, white = wanted[:2]
+    std = 1 / (white - black)
+    measured = replace(base, scale=1, mean=tuple((-black * std).tolist()), std=tuple(std.tolist()))
+    for values in (base, measured, replace(measured, bgr=not base.bgr)):
+        error = (values.normalise(flat).flatten(1) - wanted).abs().max()
+        if error < _MOST_MEAN_ERROR * (white - black).abs().max():
+            return values
+    return replace(base, faithful_values=False)
 
 
 def _values(processor: Any) -> Preprocessing:

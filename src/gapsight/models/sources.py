@@ -9,6 +9,7 @@ from torch import nn
 from gapsight.core.errors import InputError, at_field, one_line, suggest
 from gapsight.core.fields import CodeReference, resolve_path
 from gapsight.core.user_code import anchor_reference, load_attribute
+from gapsight.models.declared import declared_by_module
 from gapsight.models.exported import load_exported
 from gapsight.models.hugging_face import load_hugging_face
 from gapsight.models.keras_files import is_keras, load_keras, prefer_torch_backend, wrap_keras
@@ -98,7 +99,7 @@ def _wrap(network: Any, name: str, origin: str | None) -> Model:
         return network
     if is_keras(network):
         return wrap_keras(network, name, origin)
-    return Model(network, name=name, origin=origin)
+    return Model(network, name=name, origin=origin, known=declared_by_module(network))
 
 
 def _from_code(reference: str, weights: Path | None) -> Model:

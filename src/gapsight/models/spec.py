@@ -1,18 +1,19 @@
 """The suite's `model`: its fields, and the `Model` that they add up to."""
 
-import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import torch
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeInt,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     ValidationInfo,
     model_validator,
 )
@@ -23,14 +24,13 @@ from gapsight.core.fingerprint import fingerprint
 from gapsight.core.hashing import digest
 from gapsight.core.reading import Decision
 from gapsight.core.spec import Spec, base_folder, refuse_field
-from gapsight.models.detections import BoxFormat, BoxUnits, Detections, Layout
-from gapsight.models.heads import Classes, Head, MultiLabel, Values
+from gapsight.models.detections import YOLO_AS_ROWS, BoxFormat, BoxUnits, Layout
+from gapsight.models.heads import Meaning
 from gapsight.models.label_files import BUILT_IN, read_labels
-from gapsight.models.meaning import Meaning
 from gapsight.models.model import Model
 from gapsight.models.modes import plain_autograd
 from gapsight.models.preprocessing import Preprocessing
-from gapsight.models.segments import Segments
+from gapsight.models.reading import Reading, decisions
 from gapsight.models.sources import load_source, parse_source, source_name
 
 Task = Literal["classification", "multilabel", "detection", "segmentation", "regression"]
@@ -39,7 +39,7 @@ _MOST_SIDE = 16384
 _Pixels = Annotated[int, Field(gt=0, le=_MOST_SIDE)]
 Side = _Pixels | tuple[_Pixels, _Pixels]
 
-_SCORE_HEADS = {"classification": Classes, "multilabel": MultiLabel, "segmentation": Segments}
+_OF_CLASSES = {"classification", "multilabel", "segmentation"}
 _GEOMETRY = ("resize", "crop", "letterbox")
 _STEPS = (*_GEOMETRY, "interpolation", "fill", "align", "bgr", "scale", "mean", "std")
 _OF_DETECTORS = ("box_format", "box_units", "nms")
@@ -106,10 +106,14 @@ class ModelSpec(Spec):
     box_units: BoxUnits | None = None
     nms: Share | None = None
     """The overlap above which the weaker of two raw YOLO boxes is dropped."""
+    output_key: NonNegativeInt | str | None = None
+    """Which part of a tuple or mapping is the answer: its number from 0, or its name."""
+
+    _earlier: tuple[Decision, ...] = PrivateAttr(())
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        is_yolo = self.outputs in ("yolov5", "yolov8")
+        is_yolo = self.outputs in get_args(Layout)
         mistakes = {
             "weights": self.weights
             and callable(self.source)
@@ -134,37 +138,54 @@ class ModelSpec(Spec):
                 refuse_field((field,), message, getattr(self, field))
         return self
 
+    def _read_as(self, reading: tuple[Decision, ...]) -> Self:
+        """This spec, with what it leaves open decided as in an earlier `reading`."""
+        twin = self.model_copy()
+        twin._earlier = reading
+        return twin
+
     def load(self) -> Model:
         # Builders draw initial weights: the same ones every time, and none of the user's numbers.
         with plain_autograd(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             base = load_source(self.source, self.weights)
         with at_field("labels"):
-            labels = read_labels(self.labels) if self.labels else base.known_labels
-        head = self._head(base.head)
+            labels = read_labels(self.labels) if self.labels else base.listed_labels
+        known = self._known(Reading(base.known))
         return Model(
             base.network,
             name=base.name,
             preprocessing=self._preprocessing(base),
             labels=labels,
-            head=head,
             origin=self._origin(base),
             gives=base.gives,
             batch=self.batch or base.batch,
             numpy=base.numpy if self.numpy is None else self.numpy,
-            proven=base.proven and not self.task,
-            known=self._known(base, head),
+            proven=base.proven and self.task in (None, base.task),
+            known=[*known, *self._earlier],
         )
 
-    def _known(self, base: Model, head: Head) -> list[Decision]:
-        published = not self.task and str(self.source).startswith(("timm:", "torchvision:", "hf:"))
-        known = [] if self.task else list(base.known.values())
-        for part in head.reading():
-            if getattr(self, part.field or ""):
-                known.append(part.model_copy(update={"grounds": "stated"}))
-            elif published:
-                known.append(part.model_copy(update={"grounds": "declared"}))
-        return known
+    def _known(self, declared: Reading) -> list[Decision]:
+        """What is stated, and then what the model declares, as far as that still applies."""
+        layout = self.outputs if self.outputs in get_args(Layout) else None
+        of_detector = self._stated(*_OF_DETECTORS)
+        task = self.task or ("detection" if layout or of_detector else None)
+        if of_detector and task != "detection":
+            raise InputError("Only a detector has boxes. Remove this.", (next(iter(of_detector)),))
+        if layout and declared.get("layout") == "rows":
+            raise InputError(YOLO_AS_ROWS, ("outputs",))
+        own = declared.get("task")
+        if own == "features" and task != "regression":
+            return list(declared)
+        kept = list(declared)
+        if task not in (None, own):
+            alike = {task, own} <= _OF_CLASSES or own is None
+            kept = [
+                one for one in kept if one.about == "output" or (alike and one.about == "scores")
+            ]
+        scores = None if layout or (task or own) == "regression" else self.outputs
+        stated = {"task": task, "output": self.output_key, "layout": layout, "scores": scores}
+        return [*decisions("stated", "", **stated, **of_detector), *kept]
 
     def _origin(self, base: Model) -> str | None:
         # A model that is loaded already is no live object: its own origin stands for it.
@@ -175,31 +196,12 @@ class ModelSpec(Spec):
     def _stated(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
-    def _head(self, base: Head) -> Head:
-        of_detector = self._stated(*_OF_DETECTORS)
-        meaning: Meaning | None = None
-        match self.outputs:
-            case "yolov5" | "yolov8":
-                of_detector["layout"] = self.outputs
-            case _:
-                meaning = self.outputs
-        task = self.task or ("detection" if of_detector else base.task)
-        if task == "detection":
-            if meaning:
-                of_detector["scores_are_logits"] = meaning == "logits"
-            return replace(base if isinstance(base, Detections) else Detections(), **of_detector)
-        if of_detector:
-            raise InputError("Only a detector has boxes. Remove this.", (next(iter(of_detector)),))
-        if task == "regression":
-            return Values()
-        if task == base.task and not meaning:
-            return copy.copy(base)
-        return _SCORE_HEADS[task](meaning or (base.meaning if isinstance(base, Classes) else None))
-
     def _preprocessing(self, base: Model) -> Preprocessing:
         known, stated = base.preprocessing, self._stated(*_STEPS)
         geometry = bool(self._stated(*_GEOMETRY))
-        if not (known.faithful or geometry):
+        if not (
+            (known.faithful or geometry) and (known.faithful_values or (self.mean and self.std))
+        ):
             raise InputError(
                 f"The image processor of {base.name} has steps that gapsight cannot follow. State "
                 "them, with `resize`, `crop` or `letterbox`, and `mean` and `std`."
@@ -214,7 +216,7 @@ class ModelSpec(Spec):
         if self.letterbox:
             stated.setdefault("interpolation", "opencv")
         if stated:
-            known = replace(known, **stated, real=None, faithful=True)
+            known = replace(known, **stated, real=None, faithful=True, faithful_values=True)
         in_colour = self.bgr or 3 in map(len, (self.mean or (), self.std or ()))
         if self.channels == 1 and in_colour:
             raise InputError("`bgr`, `mean` or `std` speaks of three channels.", ("channels",))

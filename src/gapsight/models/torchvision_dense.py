@@ -6,14 +6,26 @@ from typing import Any
 import torchvision
 from torch import nn
 from torchvision import models
+from torchvision.ops import FrozenBatchNorm2d
 
 from gapsight.core.hashing import digest
 from gapsight.models.coco import with_groups
-from gapsight.models.detections import Detections
 from gapsight.models.model import Model
 from gapsight.models.preprocessing import Preprocessing
-from gapsight.models.segments import Segments
+from gapsight.models.reading import decisions
 from gapsight.models.weights import downloading, load_weights, read_weights
+
+_DETECTOR = decisions(
+    "declared", task="detection", scores="probabilities", box_format="xyxy", box_units="pixels"
+)
+_SEGMENTER = decisions("declared", task="segmentation", scores="logits")
+# torchvision sets the eps of their frozen batch norms to 0, and fine-tuning keeps it so.
+_WITHOUT_EPS = (
+    models.detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1,
+    models.detection.KeypointRCNN_ResNet50_FPN_Weights.COCO_V1,
+    models.detection.MaskRCNN_ResNet50_FPN_Weights.COCO_V1,
+    models.detection.RetinaNet_ResNet50_FPN_Weights.COCO_V1,
+)
 
 
 def published_preprocessing(published: Any) -> Preprocessing:
@@ -38,7 +50,7 @@ def load_dense(name: str, architecture: str, published: Any, weights: Path | Non
             module = models.get_model(architecture, weights=published, progress=False)
         count = len(names)
     else:
-        module, count = _with_weights(architecture, len(names), weights)
+        module, count = _with_weights(architecture, published, weights)
     detects = architecture in models.list_models(module=models.detection)
     # A detector resizes and normalises for itself.
     preprocessing = Preprocessing(channels=3) if detects else published_preprocessing(published)
@@ -47,14 +59,14 @@ def load_dense(name: str, architecture: str, published: Any, weights: Path | Non
         name=f"torchvision:{name}",
         preprocessing=preprocessing,
         labels=with_groups(names) if count == len(names) else None,
-        head=Detections(box_units="pixels") if detects else Segments("logits"),
+        known=_DETECTOR if detects else _SEGMENTER,
         proven=True,
         origin=digest("torchvision", torchvision.__version__, name),
     )
 
 
-def _with_weights(architecture: str, usual_count: int, weights: Path) -> tuple[nn.Module, int]:
-    state = read_weights(weights)
+def _with_weights(architecture: str, published: Any, weights: Path) -> tuple[nn.Module, int]:
+    state, usual_count = read_weights(weights), len(published.meta["categories"])
     extra = {"aux_loss": True} if any("aux_classifier." in key for key in state) else {}
 
     def build(count: int) -> nn.Module:
@@ -70,5 +82,14 @@ def _with_weights(architecture: str, usual_count: int, weights: Path) -> tuple[n
             count = max(1, usual_count * len(state[key]) // len(wanted))
             module = build(count)
             break
+    # Only batch norms that were trained count their batches.
+    if published in _WITHOUT_EPS and not any("num_batches_tracked" in key for key in state):
+        _freeze_batch_norms(module, eps=0.0)
     load_weights(module, weights)
     return module, count
+
+
+def _freeze_batch_norms(module: nn.Module, eps: float) -> None:
+    for name, layer in list(module.named_modules()):
+        if isinstance(layer, nn.BatchNorm2d):
+            module.set_submodule(name, FrozenBatchNorm2d(layer.num_features, eps))

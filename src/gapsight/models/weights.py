@@ -66,8 +66,11 @@ def _state_in(file: Path) -> dict[str, Tensor]:
 
 
 def load_weights(module: nn.Module, file: Path) -> None:
+    load_state(module, read_weights(file, module.state_dict().keys()), file)
+
+
+def load_state(module: nn.Module, state: Mapping[str, Tensor], file: Path) -> None:
     """Every weight must fit: a partly loaded model would give false gaps."""
-    state = read_weights(file, module.state_dict().keys())
     try:
         module.load_state_dict(state)
     except RuntimeError as error:

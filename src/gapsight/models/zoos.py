@@ -1,17 +1,22 @@
 """Pretrained models from timm and torchvision, with their own preprocessing and labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor
 
 from gapsight.core.errors import InputError, suggest
 from gapsight.core.hashing import digest
-from gapsight.models.heads import Classes
-from gapsight.models.imagenet import imagenet_labels, labels_named
+from gapsight.models.declared import declared_by_module
+from gapsight.models.imagenet import imagenet_labels, imagenet_of, labels_named
 from gapsight.models.model import Model
 from gapsight.models.preprocessing import Preprocessing
+from gapsight.models.reading import decisions
 from gapsight.models.torchvision_dense import load_dense, published_preprocessing
 from gapsight.models.weights import downloading, load_weights, read_weights
+
+_CLASSIFIER = decisions("declared", task="classification", scores="logits")
+_USUAL_HEADS = ("fc", "head.fc", "head", "heads.head", "classifier")
 
 
 def load_timm(name: str, weights: Path | None) -> Model:
@@ -22,16 +27,18 @@ def load_timm(name: str, weights: Path | None) -> Model:
 
     name = name.removeprefix("timm/")
     try:
-        known = is_model(name) and get_pretrained_cfg(name) is not None
+        published = get_pretrained_cfg(name) if is_model(name) else None
     except RuntimeError:
-        known = False
-    if not known:
+        published = None
+    if published is None:
         raise InputError(f"timm has no model '{name}'. {suggest(name, timm.list_pretrained())}")
     if weights is None:
         with downloading(f"timm:{name}"):
             module = timm.create_model(name, pretrained=True)
     else:
-        module = timm.create_model(name, num_classes=_class_count(read_weights(weights)))
+        heads = published.classifier or ()
+        count = _class_count(read_weights(weights), [heads] if isinstance(heads, str) else heads)
+        module = timm.create_model(name, num_classes=count)
         load_weights(module, weights)
 
     config = resolve_model_data_config(module)
@@ -49,13 +56,14 @@ def load_timm(name: str, weights: Path | None) -> Model:
         real=create_transform(**config),
     )
     names = getattr(module, "pretrained_cfg", {}).get("label_names")
-    labels = imagenet_labels() if getattr(module, "num_classes", 0) == 1000 else None
+    count = getattr(module, "num_classes", 0)
+    labels = imagenet_of(count) if count in (1000, published.num_classes) else None
     return Model(
         module.eval().requires_grad_(False),
         name=f"timm:{name}",
         preprocessing=preprocessing,
         labels=labels_named(list(names)) if names and weights is None else labels,
-        head=Classes("logits"),
+        known=declared_by_module(module) or _CLASSIFIER,
         origin=digest("timm", timm.__version__, name),
     )
 
@@ -82,7 +90,7 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
             module = models.get_model(architecture, weights=published, progress=False)
     else:
         state = read_weights(weights)
-        count = _class_count(state)
+        count = _class_count(state) or 1000
         module = models.get_model(architecture, num_classes=count, **_as_published(name, state))
         load_weights(module, weights)
 
@@ -91,7 +99,7 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
         name=f"torchvision:{name}",
         preprocessing=published_preprocessing(published),
         labels=imagenet_labels() if count == 1000 else None,
-        head=Classes("logits"),
+        known=_CLASSIFIER,
         origin=digest("torchvision", torchvision.__version__, name),
     )
 
@@ -104,10 +112,10 @@ def _as_published(name: str, state: dict[str, Tensor]) -> dict[str, bool]:
     return {"transform_input": True, "init_weights": False, "aux_logits": has_side_heads}
 
 
-def _class_count(state: dict[str, Tensor]) -> int:
-    """The size of the last layer, which fine-tuning often changes."""
-    for head in ("fc", "head.fc", "head", "heads.head", "classifier"):
+def _class_count(state: dict[str, Tensor], heads: Sequence[str] = ()) -> int:
+    """The size of the last layer, which fine-tuning often changes; 0 if there is none."""
+    for head in (*heads, *_USUAL_HEADS):
         if f"{head}.weight" in state:
             return len(state[f"{head}.weight"])
     numbered = sorted(n for n in state if n.startswith("classifier.") and n.endswith(".weight"))
-    return len(state[numbered[-1]]) if numbered else 1000
+    return len(state[numbered[-1]]) if numbered else 0

@@ -12,6 +12,7 @@ from gapsight.core.sample import Sample
 from gapsight.engine import Oracle
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.modes import plain_autograd
+from gapsight.models.trial import MOST_PHOTOS
 from gapsight.report.wording import counted
 from gapsight.runner import Results, load_suite
 from gapsight.runner.devices import choose_device
@@ -54,12 +55,13 @@ def replay(
     with plain_autograd():
         other = _load(results, model, weights)
         other = other.on(choose_device(device, other))
+        originals = _first_originals(chosen, results.folder)
+        other.inspect(originals[0], lambda: originals)
         if other.task != results.model.task:
             raise InputError(
                 f"The run's task is {results.model.task}, and that of {other.name} is "
                 f"{other.task}. Name a model of the same task, or a suite file that states it."
             )
-        other.inspect(_first_original(chosen, results.folder))
         questions = [_question(result, results, other) for result, _ in chosen]
         with other.measuring():
             for (result, findings), question in zip(chosen, questions, strict=True):
@@ -121,29 +123,36 @@ def _load(results: Results, model: Any, weights: str | Path | None) -> Model:
     options = {} if weights is None else {"weights": weights}
     if suffix in _SUITES:
         model = load_suite(model).model
-    if isinstance(model, ModelSpec) and options:
-        return load_model(**{name: v for name, v in model if v is not None} | options)
-    if model is not None:
-        return load_model(model, **options)
-    if results.model.spec is None:
+    if model is None and results.model.spec is None:
         raise InputError(
             f"{results.model.name} was handed over in Python, so it cannot be loaded again. "
             "Name a model with --model, such as nets.py:build."
         )
+    if isinstance(model, ModelSpec):
+        stated = model.model_dump(mode="json", exclude_none=True)
+        loaded = load_model(**{name: v for name, v in model if v is not None} | options)
+        return loaded.read_as(results.model.reading) if stated == results.model.spec else loaded
+    if model is not None:
+        return load_model(model, **options)
     try:
-        return load_model(**results.model.spec | options)
+        return load_model(**(results.model.spec or {}) | options).read_as(results.model.reading)
     except InputError as error:
         raise InputError(f"Loading the run's model failed. {error} Or give --model.") from error
 
 
-def _first_original(chosen: Chosen, folder: Path) -> Sample:
-    problem = None
-    for finding in (finding for _, findings in chosen for finding in findings):
+def _first_originals(chosen: Chosen, folder: Path) -> list[Sample]:
+    """A few of the unchanged images, to try the model on."""
+    problem, originals = None, []
+    for finding in {f.sample: f for _, findings in chosen for f in findings}.values():
         try:
-            return read_saved(folder, finding.original, finding.sample)
+            originals.append(read_saved(folder, finding.original, finding.sample))
         except InputError as error:
             problem = problem or error
-    raise InputError(f"No image of {folder} could be read. {problem}")
+        if len(originals) == MOST_PHOTOS:
+            break
+    if not originals:
+        raise InputError(f"No image of {folder} could be read. {problem}")
+    return originals
 
 
 def _question(result: InvarianceResult, results: Results, model: Model) -> Question:

@@ -22,6 +22,7 @@ from gapsight.core.user_code import load_attribute
 from gapsight.core.version import FORMAT
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.keras_files import is_keras
+from gapsight.models.loading import read_as
 from gapsight.models.moving import copy_of
 from gapsight.models.weights import load_weights
 from gapsight.runner import Suite
@@ -77,9 +78,9 @@ def save_weights(trained: nn.Module, original: nn.Module, file: Path) -> None:
 
 
 def with_weights(stated: Model | ModelSpec, model: Model, file: Path) -> Model | ModelSpec:
-    """The suite's `model`, with the weights of `file`."""
+    """The suite's `model`, with the weights of `file`, and read as `model` is."""
     if isinstance(stated, ModelSpec) and not _is_live(stated.source):
-        return stated.model_copy(update={"weights": file})
+        return read_as(stated.model_copy(update={"weights": file}), model.reading)
     assert model.module is not None
     other = copy.copy(model)
     other.network = network = copy_of(model.module)
