@@ -100,8 +100,9 @@ def test_floats_are_weights_on_any_scale(white):
         [TRIMAP],
         [ndimage.uniform_filter(DISC * 33.0 + (_ACROSS > 70) * 255, 3)],
         [BLURRED, DISC * 100],
+        [TRIMAP, TRIMAP, BLURRED],
     ],
-    ids=["trimap", "blurred classes", "both kinds"],
+    ids=["trimap", "blurred classes", "both kinds", "mostly doubtful"],
 )
 def test_where_two_encodings_fit_the_field_settles_it(tmp_path, planes):
     with pytest.raises(gs.InputError, match=r"0\.png.*'mask_encoding'") as refusal:

@@ -74,6 +74,9 @@ SAVED = {
     "document marks": f"---\n{SUITE}---\n",
     "capitals": SUITE.replace("seed", "Seed").replace("kind: pixels", "Kind: Pixels"),
     "an exponent": SUITE.replace("0.03", "3e-2"),
+    "an anchor used again": SUITE.replace("seed: 3", "seed: &a 3")
+    .replace("name: paint", "name: &a paint")
+    .replace("region: paint", "region: *a"),
     "a merge": SUITE.replace("{kind: gradient, steps: 15,", "{<<: {kind: gradient}, steps: 15,"),
 }
 
@@ -129,7 +132,8 @@ def test_backslashes_in_double_quotes(typed, meant):
         ("seed: 3", "seed: 3\nseed: 4", "line 5, seed", "line 4 already"),
         ("seed: 3", "---\nseed: 3", "line 4", "second document"),
         ("seed: 3", "seed: !!python/name:os.getpid", "line 4, seed", "Tags are not read"),
-        ("seed: 3", "seed: &loop [*loop]", "line 4, seed[0]", "Nothing above"),
+        ("seed: 3", "seed: &loop [*loop]", "line 4", "limit of 32 levels"),
+        ("seed: 3", "seed: *three", "line 4", "Nothing above"),
         ("seed: 3", "seed: \x07", "line 4", "control character"),
         ("paint}}", "paint}", "line 3", "lacks its '}'"),
         ("photos,", "*.jpg,", "line 3", "needs quotes"),

@@ -1,5 +1,6 @@
 """Decide once how a set of masks is encoded, and turn each into weights accordingly."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -228,8 +229,10 @@ def _common_look(trials: list[_Trial]) -> Look:
         )
     telling: tuple[Look, ...] = ("classes", "soft", "numbers", "unclear", "few")
     look = next((look for look in telling if look in examples), "binary")
-    if look == "unclear":
-        raise InputError(f"The values of {examples[look]} could be classes or weights. {_ASK}")
+    # Among resized masks of classes, the few with small objects look soft.
+    counts = Counter(trial.look for trial in trials)
+    if look == "unclear" or (look == "soft" and counts["unclear"] > counts["soft"]):
+        raise InputError(f"The values of {examples['unclear']} could be classes or weights. {_ASK}")
     return look
 
 

@@ -1,12 +1,13 @@
 """Parse YAML as people type it, and say plainly what cannot be parsed."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from gapsight.core.errors import InputError
+
+MOST_DEPTH = 32
 
 _WIDE_SPACE = "\u2000-\u200a\u202f\u3000"
 _QUOTED_WITH_BACKSLASH = re.compile(r'"([^"\n\\]*\\[^"\n]*)"(?= *[\n\0,\]}#])')
@@ -25,6 +26,8 @@ _ADVICE = {  # By a phrase in PyYAML's own message.
     "flow sequence": "The '[' that opens here lacks its ']', or a comma between two items.",
     "flow node": "A value is missing here, or a bracket is never closed.",
     "cannot start any token": "A value cannot begin with this character. Put it in quotes.",
+    "undefined alias": "Nothing above is marked with this name and '&'. If this is text, put it "
+    "in quotes.",
     "alias": "A value that begins with '*' needs quotes, as in '*.jpg'.",
     "block scalar": "A value that begins with '>' or '|' needs quotes.",
 }
@@ -42,7 +45,29 @@ class LineError(InputError):
         self.line = line
 
 
-class _Parser(yaml.SafeLoader):
+def too_deep(line: int) -> LineError:
+    return LineError(f"This is nested past the limit of {MOST_DEPTH} levels. Flatten it.", line)
+
+
+class _Composer(yaml.BaseLoader):
+    """It leaves a node's tag empty unless one was typed."""
+
+    _depth = 0
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        return ""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if self._depth > MOST_DEPTH:
+            raise too_deep(event.start_mark.line + 1)
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # YAML lets a name be used again.
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
     def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
         """Keep the backslashes of a Windows path in double quotes: "C:\\new" has no line break."""
         quoted = _QUOTED_WITH_BACKSLASH.match(self.buffer, self.pointer)
@@ -73,13 +98,16 @@ def tidy(text: str) -> str:
     return "\n".join(lines)
 
 
-def events(text: str) -> Iterator[Any]:
-    """The parser's events. Nothing is built from them here, so no tag can run code."""
+def documents(text: str) -> list[tuple[int, yaml.Node]]:
+    """Each document's first line and nodes. No object is built, so no tag can run code."""
     parser: Any = None
     try:
-        parser = _Parser(text)
-        while parser.check_event():
-            yield parser.get_event()
+        parser, found = _Composer(text), []
+        while parser.check_node():
+            found.append((parser.peek_event().start_mark.line + 1, parser.get_node()))
+        return found
+    except LineError:
+        raise
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise LineError("This line holds a control character. Type it again.", line) from None

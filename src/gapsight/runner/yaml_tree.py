@@ -1,16 +1,17 @@
 """A YAML document as a tree that remembers its lines, and how each value was typed."""
 
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import yaml
 
 from gapsight.core.errors import FieldPath
 from gapsight.core.spec import spelling
-from gapsight.runner.yaml_syntax import LineError, events, tidy
+from gapsight.runner.yaml_syntax import MOST_DEPTH, LineError, documents, tidy, too_deep
 
-MOST_DEPTH = 32
 MOST_VALUES = 200_000
 
 _TAB_WIDTHS = (2, 4, 8)
@@ -31,8 +32,6 @@ class Node:
     line: int
     text: str = ""
     """A single value as it was typed."""
-    size: int = field(default=1, repr=False)
-    height: int = field(default=0, repr=False)
 
     def plain(self) -> Any:
         if isinstance(self.content, dict):
@@ -58,11 +57,11 @@ def parse(text: str) -> Node | None:
     """The one document in `text`, or None if it is empty. Raises `LineError`."""
     text = tidy(text)
     if "\t" not in text:
-        return _Builder(text).document()
+        return _document(text)
     readings, errors = [], []
     for width in _TAB_WIDTHS:
         try:
-            readings.append(_Builder(text.expandtabs(width)).document())
+            readings.append(_document(text.expandtabs(width)))
         except LineError as error:
             errors.append(error)
     if readings and all(reading == readings[0] for reading in readings):
@@ -74,98 +73,59 @@ def parse(text: str) -> Node | None:
     raise LineError("A tab indents this line, and its width is unclear. Indent with spaces.", line)
 
 
-class _Builder:
-    def __init__(self, text: str) -> None:
-        self._events = events(text)
-        self._anchors: dict[str, Node] = {}
-        self._values = 0
-
-    def document(self) -> Node | None:
-        found = None
-        for event in self._events:
-            if not isinstance(event, yaml.DocumentStartEvent):
-                continue
-            root = self._node(next(self._events), ())
-            if root.content is not None and found:
-                message = "A second document starts here. Remove the '---', or use two files."
-                raise LineError(message, _line(event))
-            found = found if root.content is None else root
-        return found
-
-    def _node(self, event: Any, path: FieldPath) -> Node:
-        line, before = _line(event), self._values
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event, path)
-        self._count(1, len(path), line)
-        if event.tag not in (None, *_PLAIN_TAGS):
-            raise LineError("Tags are not read. Remove it, or put the text in quotes.", line, path)
-        if isinstance(event, yaml.ScalarEvent):
-            node = _scalar(event)
-        else:
-            is_list = isinstance(event, yaml.SequenceStartEvent)
-            content = self._items(path) if is_list else self._fields(path)
-            children = content.values() if isinstance(content, dict) else content
-            height = 1 + max((child.height for child in children), default=0)
-            node = Node(content, line, size=self._values - before, height=height)
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
-
-    def _alias(self, event: Any, path: FieldPath) -> Node:
-        line = _line(event)
-        if (node := self._anchors.get(event.anchor)) is None:
-            message = (
-                f"Nothing above is marked '&{event.anchor}'. If this is text, put it in quotes."
-            )
-            raise LineError(message, line, path)
-        self._count(node.size, len(path) + node.height, line)
-        return replace(node, line=line)
-
-    def _items(self, path: FieldPath) -> list[Node]:
-        items: list[Node] = []
-        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            items.append(self._node(event, (*path, len(items))))
-        return items
-
-    def _fields(self, path: FieldPath) -> dict[str, Node]:
-        fields: dict[str, Node] = {}
-        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key = self._node(event, (*path, "?"))
-            if key.height:
-                message = "A field's name cannot be a list or mapping. Check the brackets."
-                raise LineError(message, key.line, path)
-            if earlier := fields.get(key.text):
-                message = f"'{key.text}' is given on line {earlier.line} already. Remove one."
-                raise LineError(message, key.line, (*path, key.text))
-            value = self._node(next(self._events), (*path, key.text))
-            fields[key.text] = replace(value, line=key.line)
-        if merged := fields.pop("<<", None):
-            for source in merged.content if isinstance(merged.content, list) else [merged]:
-                if not isinstance(source.content, dict):
-                    raise LineError("After '<<', write a mapping or its alias.", merged.line, path)
-                fields = source.content | fields
-        return fields
-
-    def _count(self, values: int, depth: int, line: int) -> None:
-        self._values += values
-        if depth > MOST_DEPTH:
+def _document(text: str) -> Node | None:
+    found, values = None, count(1)
+    for line, document in documents(text):
+        root = _node(document, (), values)
+        if root.content is not None and found:
             raise LineError(
-                f"This is nested past the limit of {MOST_DEPTH} levels. Flatten it.", line
+                "A second document starts here. Remove the '---', or use two files.", line
             )
-        if self._values > MOST_VALUES:
-            message = f"With its aliases spelt out, the file passes the limit of {MOST_VALUES:,} "
-            raise LineError(message + "values here. Split it.", line)
+        found = found if root.content is None else root
+    return found
 
 
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
+def _node(given: yaml.Node, path: FieldPath, values: Iterator[int]) -> Node:
+    """Aliases are spelt out here, so the limits also stop one that holds itself."""
+    line = given.start_mark.line + 1
+    if len(path) > MOST_DEPTH:
+        raise too_deep(line)
+    if next(values) > MOST_VALUES:
+        message = f"With its aliases spelt out, the file passes the limit of {MOST_VALUES:,} "
+        raise LineError(message + "values here. Split it.", line)
+    if given.tag and given.tag not in _PLAIN_TAGS:
+        raise LineError("Tags are not read. Remove it, or put the text in quotes.", line, path)
+    if isinstance(given, yaml.ScalarNode):
+        return _scalar(given, line)
+    if isinstance(given, yaml.SequenceNode):
+        return Node([_node(one, (*path, k), values) for k, one in enumerate(given.value)], line)
+    return Node(_fields(given, path, values), line)
 
 
-def _scalar(event: Any) -> Node:
+def _fields(mapping: yaml.Node, path: FieldPath, values: Iterator[int]) -> dict[str, Node]:
+    fields: dict[str, Node] = {}
+    for name, value in mapping.value:
+        key = _node(name, (*path, "?"), values)
+        if isinstance(key.content, dict | list):
+            message = "A field's name cannot be a list or mapping. Check the brackets."
+            raise LineError(message, key.line, path)
+        if earlier := fields.get(key.text):
+            message = f"'{key.text}' is given on line {earlier.line} already. Remove one."
+            raise LineError(message, key.line, (*path, key.text))
+        fields[key.text] = replace(_node(value, (*path, key.text), values), line=key.line)
+    if merged := fields.pop("<<", None):
+        for source in merged.content if isinstance(merged.content, list) else [merged]:
+            if not isinstance(source.content, dict):
+                raise LineError("After '<<', write a mapping or its alias.", merged.line, path)
+            fields = source.content | fields
+    return fields
+
+
+def _scalar(given: yaml.ScalarNode, line: int) -> Node:
     # JSON writes an emoji as two escapes, which belong together.
-    text = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = given.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     content: Any = text
-    if not event.style and event.tag != _STANDARD_TAG + "str":
+    if not given.style and given.tag != _STANDARD_TAG + "str":
         if quoted := _CURLY_QUOTES.fullmatch(text):
             content = text = quoted[1] or quoted[2] or ""
         elif _WHOLE.fullmatch(text):
@@ -174,4 +134,4 @@ def _scalar(event: Any) -> Node:
             content = float(text)
         else:
             content = _WORDS.get(text.lower(), text)
-    return Node(content, _line(event), text)
+    return Node(content, line, text)
