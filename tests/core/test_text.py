@@ -16,3 +16,8 @@ def test_every_documented_encoding_reads_alike(tmp_path, encoding):
     for text in ("", *TEXTS.values()):
         (tmp_path / "a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
         assert read_text(tmp_path / "a.txt") == text
+
+
+def test_the_end_mark_of_dos_is_dropped(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"cat\r\n\x1a")
+    assert read_text(tmp_path / "a.txt") == "cat\n"

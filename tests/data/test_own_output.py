@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 import gapsight as gs
+from gapsight.workflows.demo import lay_out
 
 PHOTOS = ["cat/a.png", "dog/images/b.png"]
 
@@ -47,6 +48,13 @@ def test_a_run_alone_is_refused_with_the_cause(tmp_path, images, said):
     killed_run(tmp_path)
     with pytest.raises(gs.InputError, match=said):
         ids(tmp_path / images)
+
+
+def test_the_demos_photos_are_not_the_users(tmp_path):
+    fill(tmp_path, *PHOTOS)
+    lay_out(tmp_path / "demo")
+    assert ids(tmp_path) == PHOTOS
+    assert ids(tmp_path / "demo/photos")
 
 
 def test_exports_and_masks_are_data_only_where_they_are_meant(tmp_path):

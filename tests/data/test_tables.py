@@ -95,6 +95,7 @@ def test_numbered_images_are_not_taken_for_their_labels(tmp_path):
         ("file,label\na.png,cat\0\nb.png,dog\n", "is not a text file, or is damaged"),
         ("image,make,colour\n001.png,a,b", "line 1: The labels could be in 'make' or 'colour'"),
         ("x.png,a\ny.png,b\nz.png,c", "labels none of the images. Line 1"),
+        ("image,label\n001.png,\n", "line 2: It names the image '001.png', and no label"),
         ("cat\ndog", "2 labels for 3 images"),
         (b"PK\3\4\0\0\x08\0\0\0\xff", "not a text file"),
     ],

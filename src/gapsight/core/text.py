@@ -31,7 +31,10 @@ def read_text(path: str | Path, most_bytes: int | None = None) -> str:
             f"{path} is over the limit of {(most_bytes or 0) / 10**6:g} MB. Check that it is "
             "the right file, or split it."
         )
-    encoding = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
+    unpadded = raw.rstrip(b"\x1a")  # DOS ends a file with this, which is no text to chardet.
+    encoding = chardet.detect(unpadded, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)[
+        "encoding"
+    ]
     try:
         text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a") if encoding else None
     except UnicodeDecodeError:

@@ -15,7 +15,7 @@ from gapsight.core.errors import InputError, suggest
 from gapsight.core.files import with_suffix_in_any_case
 from gapsight.data.decode import SUFFIXES, opened
 from gapsight.data.faults import raise_if_passing
-from gapsight.data.own_output import is_copied_report, is_export_or_masks, is_run_output
+from gapsight.data.own_output import is_copied_report, is_made_by_gapsight, is_run_output
 
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", "@eadir", ".gitkeep"}
 _MOST_NAMED = 10
@@ -33,7 +33,7 @@ class Listing:
     images: tuple[PurePath, ...]
     skipped: tuple[PurePath, ...] = ()
     left_out: tuple[PurePath, ...] = ()
-    """Folders of exports and masks that gapsight made."""
+    """The folders of demos, exports and masks that gapsight made."""
 
 
 def list_images(place: Path, leave_out: Sequence[Path] = (), *, masks: bool = False) -> Listing:
@@ -58,7 +58,7 @@ def list_images(place: Path, leave_out: Sequence[Path] = (), *, masks: bool = Fa
     if not images:
         raise InputError(f"There are no images in {place}. {_why_none(root, skipped)}")
     folders = {folder for image in images for folder in image.parents[:-1]}
-    made = set() if masks else {folder for folder in folders if is_export_or_masks(root / folder)}
+    made = set() if masks else {folder for folder in folders if is_made_by_gapsight(root / folder)}
     others = tuple(image for image in images if made.isdisjoint(image.parents)) if made else ()
     if not others:  # Where there is nothing else, these were meant.
         return Listing(root, images, skipped)

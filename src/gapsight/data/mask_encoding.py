@@ -228,7 +228,7 @@ def _common_look(trials: list[_Trial]) -> Look:
             f"{examples['classes']} holds classes, and {examples['soft']} has soft edges. {_ASK}"
         )
     telling: tuple[Look, ...] = ("classes", "soft", "numbers", "unclear", "few")
-    look = next((look for look in telling if look in examples), "binary")
+    look: Look = next((look for look in telling if look in examples), "binary")
     # Among resized masks of classes, the few with small objects look soft.
     counts = Counter(trial.look for trial in trials)
     if look == "unclear" or (look == "soft" and counts["unclear"] > counts["soft"]):

@@ -13,7 +13,7 @@ from gapsight.core.errors import InputError, at_field, suggest
 from gapsight.core.reading import Decision
 from gapsight.core.sample import Sample
 from gapsight.data.faults import PassingFault
-from gapsight.data.mask_encoding import MOST_TRIED, MaskEncoding, decide
+from gapsight.data.mask_encoding import MOST_TRIED, EncodingName, MaskEncoding, decide
 from gapsight.data.mask_files import MaskSource
 from gapsight.data.options import Options
 from gapsight.data.reduction import Array, Size, by_area, in_words
@@ -32,7 +32,9 @@ class Masks:
         self.reading: tuple[Decision, ...] = ()
         self.notes: tuple[str, ...] = ()
         self._encodings: dict[str, MaskEncoding] = {}
-        stated = _by_name("mask_encoding", options.mask_encoding, list(sources))
+        stated: dict[str, EncodingName] = _by_name(
+            "mask_encoding", options.mask_encoding, list(sources)
+        )
         outside = _by_name("mask_background", options.mask_background, list(sources))
         for name, masks in sources.items():
             if name in outside and stated.get(name, "classes") != "classes":

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 _RUN_MARKER = Path("store", "gapsight.json")
+_DEMO = b"# The demo's suite."
 _OF_A_RUN = {
     *("store", "images", "details"),
     *("results.json", "report.html", "junit.xml", "summary.md", "findings.csv"),
@@ -22,9 +23,13 @@ def is_copied_report(folder: Path) -> bool:
     return holds_report and not _exists(folder / _RUN_MARKER)
 
 
-def is_export_or_masks(folder: Path) -> bool:
-    """Whether `gapsight export` or `gapsight masks` filled this folder."""
+def is_made_by_gapsight(folder: Path) -> bool:
+    """Whether `gapsight demo`, `export` or `masks` filled this folder."""
     try:
+        if _exists(folder / "suite.yaml") and (folder / "suite.yaml").read_bytes().startswith(
+            _DEMO
+        ):
+            return True
         if next((folder / "previews").rglob("*.preview.jpg"), None):
             return True
         manifest = json.loads((folder / "manifest.json").read_bytes())

@@ -112,6 +112,11 @@ def _plain_list(file: Path, text: str, names: ImageNames) -> Table:
     lines = [(n, line.strip().strip(",;").strip()) for n, line in enumerate(text.split("\n"), 1)]
     lines = [(n, tidied(line.strip('"'))) for n, line in lines if line]
     for number, line in lines:
+        if has_image_suffix(line) and names.knows(line):
+            raise InputError(
+                f"{file}, line {number}: It names the image '{line:.80}', and no label. "
+                "Write 'image,label' on each line."
+            )
         if any(map(has_image_suffix, re.split(r'[\s,;|"]+', line))):
             raise _names_no_image(file, number, line, names)
     titles = [k for k, (_, line) in enumerate(lines[:3]) if _is_title(line, _LABEL_TITLES)]
