@@ -5,8 +5,9 @@ import torch
 
 import gapsight as gs
 from gapsight.core.errors import InputError
+from gapsight.expectations import NotDrawnTo, Unchanged
 from gapsight.expectations.pull import rise
-from support.small import run_check, verdicts
+from support.small import noise_images, run_check, samples_of, verdicts
 
 
 @pytest.mark.parametrize(
@@ -50,11 +51,22 @@ def test_a_watermark_that_pulls_is_a_gap_though_the_answer_stays():
     result = watermarked([0, 0, 5], ["cat", "carton", "no class of the model"])
     assert (result.status, verdicts(result)) == ("failed", ["gap", "gap"])
     after = result.findings[0].after
-    assert (after.answer.text, after.margin) == ("cat (0.98), carton (0.018)", pytest.approx(-2))
+    assert (after.answer.text, after.margin) == ("cat (0.98), carton (0.02)", pytest.approx(-2))
 
 
 def test_a_watermark_that_only_weakens_is_no_gap():
     assert verdicts(watermarked([-8, 0, 0], ["cat"])) == ["no_gap_found"]
+
+
+@pytest.mark.parametrize(
+    ("max_rise", "after", "margin"), [(None, -7, 1), (None, -5, -1), (4, -7, -1)]
+)
+def test_with_two_classes_the_default_bound_is_half_of_the_way_to_a_tie(max_rise, after, margin):
+    model = gs.load_model(lambda x: x.mean((2, 3))[:, :2], labels=["a", "b"], outputs="logits")
+    expect, (sample,) = NotDrawnTo(classes="b", max_rise=max_rise), samples_of(noise_images(1))
+    claims = expect.claims(model, Unchanged(sample, None, torch.tensor([0.0, -12])))
+    assessed = expect.assess(torch.tensor([[0.0, after]]), claims, None)
+    assert assessed.margin.item() == pytest.approx(margin)
 
 
 def test_an_image_that_is_taken_for_the_class_already_proves_nothing():

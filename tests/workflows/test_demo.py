@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import gapsight
 from gapsight.cli import app
+from gapsight.report.lead import in_reading_order, lead_of
 from gapsight.workflows.demo import lay_out
 
 
@@ -26,6 +27,18 @@ def test_the_demo_shows_both_outcomes_and_leaves_a_suite_that_runs(tmp_path):
     assert verdicts == {"gap", "no_gap_found"}
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "Worst image" in page
+    results = gapsight.Results.load(out)
+    first = [(check.name, check.status) for check in in_reading_order(results)[:3]]
+    assert first == [
+        ("watermark", "failed"),
+        ("watermark control", "passed"),
+        ("pattern", "failed"),
+    ]
+    assert "makes the odds of carton" in lead_of(results).broke[1]
+    attack = lead_of(results.model_copy(update={"checks": (results["pattern"],)}))
+    assert results["pattern"].grades.keys() == {"common"}
+    assert "says little about everyday use" in attack.badly[-1]
+    assert "Expect" not in " ".join(attack.badly)
     assert "What each answer rests on" in page
     assert "Worst neighbour" in page
     assert "file is missing" not in page

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import AfterValidator, BeforeValidator, TypeAdapter, model_validator
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, TypeAdapter, model_validator
 from scipy import signal
 from torch import Tensor
 
@@ -48,6 +48,7 @@ Span = Annotated[
     tuple[Share, Share],
     BeforeValidator(_pair, json_schema_input_type=Share | tuple[Share, Share]),
     AfterValidator(_rising),
+    PlainSerializer(lambda ends: ends[0] if ends[0] == ends[1] else ends),
 ]
 """One exact share, or the two ends of a range for the search."""
 
@@ -146,7 +147,10 @@ class Placed(Change):
     def _where(self, values: Values) -> str:
         """` at the top left`, or nothing for a picture that spans it all."""
         if not (box := self._fixed_box):
-            return f" at the {place(float(values['x']), float(values['y']))}"
+            sides = np.array(self._picture(values).full_size[::-1])
+            sides = sides / sides.max() * float(values.get("size", 0))
+            middle = sides / 2 + (1 - sides) * [float(values["x"]), float(values["y"])]
+            return f" at the {self.place or place(*middle)}"
         if box == (0, 0, 1, 1):
             return ""
         return f" at the {place((box[0] + box[2]) / 2, (box[1] + box[3]) / 2)}"

@@ -11,9 +11,10 @@ from gapsight.report.console import say
 def demo(
     out: Out = Path("gapsight-demo"), batch_size: BatchSize = None, device: Device = "auto"
 ) -> int:
-    """Test a pretrained ResNet-18 on three photos, and leave a suite to start from.
+    """See a real shortcut: a watermark that makes a ResNet-18 lean toward "carton".
 
-    It needs no file of yours. The first run downloads the model (47 MB).
+    It needs no file of yours, and leaves a suite to start from. The first run downloads the
+    model (47 MB).
     """
     from gapsight.workflows.demo import SUITE_FILE, lay_out
 

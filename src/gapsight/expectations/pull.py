@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import ClassVar, Literal
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -18,6 +17,8 @@ from gapsight.data import Data
 from gapsight.expectations.base import Expectation, NothingToFollow, Unchanged
 from gapsight.expectations.classes import KeepsAnswer, log_odds
 from gapsight.models import Model
+
+_MAX_RISE = 3.0
 
 
 def rise(before: Tensor, after: Tensor, drawn: Tensor, own: Tensor) -> Tensor:
@@ -56,10 +57,14 @@ class NotDrawnTo(Expectation):
 
     kind: Literal["not_drawn_to"] = "not_drawn_to"
     classes: ClassNames
-    max_rise: float = Field(default=3.0, gt=0)
-    """In natural logarithms: 3 makes the odds 20 times as high."""
+    max_rise: float | None = Field(default=None, gt=0)
+    """By default 3, which makes the odds 20 times as high.
 
-    score_name: ClassVar[str] = "probability of all other classes"
+    Without a third class, a pull looks like a weakening, so by default it must also go half of
+    the way to a tie.
+    """
+
+    score_name: ClassVar[str] = "log-odds against those classes"
 
     def check(self, model: Model, data: Data) -> None:
         super().check(model, data)
@@ -91,14 +96,14 @@ class NotDrawnTo(Expectation):
         before, marks = torch.stack([claim.reference for claim in claims]).unbind(1)
         drawn = marks > 0
         own = torch.stack([claim.classes for claim in claims if claim.classes is not None])
-        risen = rise(
-            before, outputs, drawn, own | (before == before.amax(1, keepdim=True)) & ~drawn
-        )
-        probabilities = outputs.detach().softmax(1)
+        own = own | ((before == before.amax(1, keepdim=True)) & ~drawn)
+        risen = rise(before, outputs, drawn, own)
+        halfway = -log_odds(before, drawn) / 2 * (drawn | own).all(1)
+        bound = self.max_rise or halfway.clamp(min=_MAX_RISE)
+        logits = outputs.detach()
         targets = [claim.target for claim in claims if claim.target is not None]
-        aimed = probabilities[torch.arange(len(targets)), targets] if targets else None
-        score = probabilities.masked_fill(drawn, 0).sum(1)
-        return Assessment(self.max_rise - risen.detach(), -risen, score, aimed, outputs)
+        aimed = logits.softmax(1)[torch.arange(len(targets)), targets] if targets else None
+        return Assessment(bound - risen.detach(), -risen, -log_odds(logits, drawn), aimed, outputs)
 
     def is_responsive(self, outputs: Sequence[Tensor]) -> bool:
         return len({int(output.argmax()) for output in outputs}) > 1
@@ -109,6 +114,16 @@ class NotDrawnTo(Expectation):
         if drawn[output.argmax()]:
             return answer
         names = " or ".join(map(model.labels.describe, self.classes))
-        share = float(output.softmax(0)[drawn].sum())
-        shown = np.format_float_positional(share, 2, fractional=False) if share > 1e-7 else "0"
+        shown = _chance(float(output.double().softmax(0)[drawn].sum()))
         return answer.model_copy(update={"text": f"{answer.text}, {names} ({shown})"})
+
+
+def _chance(probability: float) -> str:
+    if probability >= 0.01:
+        return f"{probability:.2f}"
+    return f"1 in {roughly(1 / probability)}" if probability > 1e-9 else "nil"
+
+
+def roughly(factor: float) -> str:
+    """A number to two figures, as in `1,300` or `4.2`."""
+    return f"{float(f'{factor:.2g}'):,.{0 if factor >= 10 else 1}f}"

@@ -14,6 +14,9 @@ _RETRAIN = (
     "If so, train with this change, then test the new model with `gapsight replay` and a new run. "
     "If not, narrow the change, or mark the finding with `gapsight accept --invalid`."
 )
+_BOUND_IT = (
+    "Then bound the attack, as with `epsilon: 8/255`, or test a change that occurs in your photos."
+)
 _NEXT_BY_GRADE = {
     "common": _RETRAIN,
     "sturdy": _RETRAIN,
@@ -45,30 +48,45 @@ class Lead:
 
 
 def in_reading_order(results: Results) -> list[CheckResult]:
-    """Failed checks first, and those with the strongest gaps. A scan's own ranking is kept."""
+    """Failed checks first, and those with the strongest gaps. A scan's own ranking is kept.
+
+    A check named `X control` follows the check `X`.
+    """
     if any(check.headline for check in results.checks):
         return list(results.checks)
-    return sorted(results.checks, key=_severity)
+    ordered = sorted(results.checks, key=_severity)
+    for check in results.checks:
+        # A control that fares worse than its check keeps its own place.
+        if (control := _control_of(check, ordered)) and _severity(check) <= _severity(control):
+            ordered.remove(control)
+            ordered.insert(ordered.index(check) + 1, control)
+    return ordered
 
 
 def lead_of(results: Results) -> Lead:
     checks = in_reading_order(results)
     if failed := [check for check in checks if check.status == "failed"]:
-        return _failed(failed[0], len(failed) - 1)
+        return _failed(failed[0], len(failed) - 1, _control_of(failed[0], checks))
     if doubtful := [check for check in checks if check.status == "inconclusive"]:
         return _doubtful(doubtful[0], len(doubtful))
     return _passed(checks)
 
 
-def _severity(check: CheckResult) -> tuple[int, int, float]:
+def _control_of(check: CheckResult, checks: list[CheckResult]) -> CheckResult | None:
+    return next((one for one in checks if one.name == f"{check.name} control"), None)
+
+
+def _severity(check: CheckResult) -> tuple[int, bool, int, float]:
+    """Every model fails an unbounded attack, so any other failure tells more."""
     status, grades = STATUSES.index(check.status), list(phrases.MEANINGS)
     if check.status == "failed" and isinstance(check, InvarianceResult):
         for gap in phrases.failing_gaps(check)[:1]:
-            return status, grades.index(phrases.outcome_of(gap)), -check.gap_rate.value
-    return status, len(grades), 0
+            attack = phrases.is_unbounded_attack(gap.change)
+            return status, attack, grades.index(phrases.outcome_of(gap)), -check.gap_rate.value
+    return status, False, len(grades), 0
 
 
-def _failed(check: CheckResult, others: int) -> Lead:
+def _failed(check: CheckResult, others: int, control: CheckResult | None) -> Lead:
     if check.headline:
         broke = [check.headline]
     elif check.statement:
@@ -90,8 +108,16 @@ def _failed(check: CheckResult, others: int) -> Lead:
         meaning = (
             f"{counted(count, 'gap')} {'is' if count == 1 else 'are'} {worst.grade}. {meaning}"
         )
+    badly.append(meaning)
     steps = [_LOOK, _NEXT_BY_GRADE[worst.grade]]
-    return Lead(check, [*broke, clipped(example), *rest], [*badly, meaning], steps)
+    if phrases.is_unbounded_attack(worst.change):
+        badly.append(phrases.UNBOUNDED)
+        steps = [_LOOK, _BOUND_IT]
+    elif worst.grade == "common":
+        badly[-1] += " Expect failures where this change occurs."
+    if control:
+        badly.append(f"Its control: {control.summary}")
+    return Lead(check, [*broke, clipped(example), *rest], badly, steps)
 
 
 def _doubtful(check: CheckResult, count: int) -> Lead:

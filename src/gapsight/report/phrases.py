@@ -1,5 +1,6 @@
 """What findings and their evidence mean, in words that every output shares."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.engine import Reach, reaches
+from gapsight.expectations.pull import roughly
 from gapsight.report.wording import counted, interval, spoken
 
 MEANINGS = {
-    "common": "Plain random draws of the change break the expectation too, so expect failures "
-    "where this change occurs.",
+    "common": "Plain random draws of the change break the expectation too, so it takes no search "
+    "to find.",
     "sturdy": "Random draws seldom find it, but it survives jitter: no accident of single pixels.",
     "fragile": "Random draws seldom find it, and jitter can undo it. Nearly every "
     "model has such adversarial examples.",
@@ -25,11 +27,25 @@ MEANINGS = {
 }
 """Every outcome of a finding, in the order that a reader wants them."""
 
+UNBOUNDED = (
+    "This is a pixel attack with no tight bound. Nearly every model fails one, and no camera "
+    "makes such an image, so it says little about everyday use."
+)
+
+_TIGHT_BOUND = 32 / 255
+_DRAWN = "is not drawn to "
 _ORDER = {outcome: place for place, outcome in enumerate(MEANINGS)}
 
 
 def outcome_of(finding: Finding | Brief) -> str:
     return finding.review or finding.grade or finding.verdict
+
+
+def is_unbounded_attack(change: Mapping[str, Any]) -> bool:
+    """Whether a stated change frees single pixels by more than a sensor's noise could explain."""
+    if change.get("kind") == "pixels":
+        return bool(change.get("epsilon", 1) > _TIGHT_BOUND)
+    return change.get("kind") == "compose" and any(map(is_unbounded_attack, change["changes"]))
 
 
 def worst_first(findings: Findings) -> Findings:
@@ -62,7 +78,12 @@ def what_happened(finding: Finding) -> str:
     """The finding without its name."""
     if finding.reason or not (finding.before and finding.after):
         return finding.reason or ""
-    return f"{finding.before.answer.text} → {finding.after.answer.text} with {finding.words}"
+    told = f"{finding.before.answer.text} → {finding.after.answer.text} with {finding.words}"
+    if finding.verdict == "gap" and (claim := finding.expected or "").startswith(_DRAWN):
+        rise = finding.before.score - finding.after.score
+        times = roughly(math.exp(rise)) if rise < math.log(1e6) else "over a million"
+        return f"{told}, which makes the odds of {claim.removeprefix(_DRAWN)} {times} times as high"
+    return told
 
 
 def in_one_line(finding: Finding) -> str:
@@ -106,6 +127,11 @@ def expectation(finding: Finding, settings: Mapping[str, Any]) -> str | None:
     elif expect.get("kind") == "keeps_label" and claim.startswith("stays "):
         verb = "stay within" if len(finding.classes or ()) > 1 else "remain"
         rule = f"The answer must {verb} “{claim.removeprefix('stays ')}”"
+    elif claim.startswith(_DRAWN) and finding.before:
+        return (
+            f"The log-odds of “{claim.removeprefix(_DRAWN)}” may rise by "
+            f"{finding.before.margin:.3g} at most, not counting what all other classes gain too."
+        )
     else:
         return f"The {'object' if claim.startswith('stays detected') else 'answer'} {claim}."
     drop = expect.get("max_drop", 1)
@@ -150,6 +176,8 @@ def evidence_lines(finding: Finding) -> list[str]:
             lines.append(f"Smallest failing change found: {evidence.smallest.words}")
         if evidence.control:
             lines.append(evidence.control.words)
+    if finding.verdict == "gap" and is_unbounded_attack(finding.change):
+        lines.append(UNBOUNDED)
     if finding.reach:
         lines.append(f"Neurons: {reached(finding.reach)}")
     if len(finding.ladder) > 1:

@@ -23,16 +23,34 @@ data:
 seed: 0
 
 # Each check states what must not matter. gapsight searches for the worst image that the change
-# allows inside the region. It is a gap if the label is beaten, or its probability falls by more
-# than 0.5. To state something else: expect: {kind: stays_in, classes: [cup, espresso]}
+# allows inside the region. Unless `expect` says otherwise, it is a gap if the label is beaten, or
+# its probability falls by more than 0.5.
 checks:
+  # A real shortcut. Many photos of cartons in ImageNet carry a Chinese watermark, so models take
+  # such writing for a sign of a carton (Li et al. 2023, ImageNet-W). The text means "shortcut".
+  - kind: invariance
+    name: watermark
+    statement: A Chinese watermark does not draw the model toward “carton”.
+    change: {kind: overlay, text: 捷径捷径捷径, opacity: 0.5, size: 0.96, x: 0.3, y: [0.4, 0.6]}
+    expect: {kind: not_drawn_to, classes: carton}     # it may not gain 20-fold on the others
+    search: {kind: grid, steps: 5}      # steps: how many images to try for each photo
+    evidence: {draws: 16}
+
+  # Would any writing do that? The same word in Latin letters, as large and in the same places.
+  - kind: invariance
+    name: watermark control
+    statement: A Latin watermark does not draw the model toward “carton”.
+    change: {kind: overlay, text: shortcut, opacity: 0.5, size: 0.96, x: 0.3, y: [0.4, 0.6]}
+    expect: {kind: not_drawn_to, classes: carton}
+    search: {kind: grid, steps: 5}
+
   # One new colour that keeps shading and highlights.
   - kind: invariance
     name: colour
     statement: The colour of eyes, glaze or paint does not matter.
     region: colour
     change: repaint
-    search: {kind: grid, steps: 48}     # steps: how many images to try for each photo
+    search: {kind: grid, steps: 24}
 
   # A region is the part that changes, so this leaves the subject alone.
   - kind: invariance
@@ -40,18 +58,18 @@ checks:
     statement: The colours of the surroundings do not matter.
     region: {kind: outside, region: subject}
     change: hue
-    search: {kind: grid, steps: 24}
+    search: {kind: grid, steps: 12}
 
   # With no region, the whole photo changes.
   - kind: invariance
     name: tint
     statement: A slight tint from the camera does not matter.
     change: {kind: hue, degrees: 10}
-    search: {kind: grid, steps: 11}
+    search: {kind: grid, steps: 5}
 
-  # The test of Vietz et al. (2021): every pixel of the region is free, in the red channel alone.
-  # Nearly every model fails a search this free, so a gap here says little about reliance on colour.
-  # Its grade says how easily it comes: `common` means that random red noise breaks the answer too.
+  # The attack of Vietz et al. (2021): every pixel of the region is free, in the red channel alone.
+  # Nearly every model fails a search this free, and no camera makes such an image. The grade
+  # `common` only means that random red noise of that strength breaks the answer too.
   - kind: invariance
     name: pattern
     statement: No red pattern on a thing makes it a street sign.
