@@ -21,7 +21,7 @@ from gapsight.core.scene import Scene
 from gapsight.core.space import Range
 from gapsight.core.spec import refuse_field
 
-_SEARCHED_SIZE = 0.15, 0.35
+_SEARCHED_SIZE = 0.1, 0.25
 _SHARE = TypeAdapter(Share)
 _FITTING_SIDE = 64
 _FITS = 0.01
