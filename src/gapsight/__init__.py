@@ -8,11 +8,12 @@ from gapsight.core.errors import InputError
 from gapsight.core.version import __version__
 
 if TYPE_CHECKING:
-    from gapsight.checks import Coverage, Invariance, Stability
+    from gapsight.checks import Coverage, Invariance, Shortcuts, Stability
     from gapsight.data import load_data
     from gapsight.models import load_model
     from gapsight.runner import Results, Suite, load_suite
     from gapsight.workflows.compare.comparing import compare
+    from gapsight.workflows.discover.discovering import discover
     from gapsight.workflows.export.dataset import GapDataset
     from gapsight.workflows.export.writing import export
     from gapsight.workflows.replay.replaying import replay
@@ -28,11 +29,13 @@ __all__ = [
     "InputError",
     "Invariance",
     "Results",
+    "Shortcuts",
     "Stability",
     "Suite",
     "WorstCases",
     "__version__",
     "compare",
+    "discover",
     "export",
     "load_data",
     "load_model",
@@ -50,10 +53,12 @@ _HOMES = {
     "GapDataset": "workflows.export.dataset",
     "Invariance": "checks",
     "Results": "runner",
+    "Shortcuts": "checks",
     "Stability": "checks",
     "Suite": "runner",
     "WorstCases": "workflows.retrain.transform",
     "compare": "workflows.compare.comparing",
+    "discover": "workflows.discover.discovering",
     "export": "workflows.export.writing",
     "load_data": "data",
     "load_model": "models",

@@ -3,6 +3,7 @@
 from gapsight.checks.coverage.results import CoverageResult
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.checks.results import CheckResult
+from gapsight.checks.shortcuts.results import Cue, ShortcutsResult
 from gapsight.checks.stability.results import StabilityResult
 from gapsight.workflows.compare.results import Comparison
 from gapsight.workflows.export.manifest import Manifest
@@ -14,11 +15,13 @@ __all__ = [
     "CheckResult",
     "Comparison",
     "CoverageResult",
+    "Cue",
     "Finding",
     "InvarianceResult",
     "Manifest",
     "Replay",
     "Retraining",
     "Selection",
+    "ShortcutsResult",
     "StabilityResult",
 ]

@@ -3,6 +3,7 @@
 from gapsight.checks.base import Check, Context
 from gapsight.checks.coverage.check import Coverage
 from gapsight.checks.invariance.check import Invariance
+from gapsight.checks.shortcuts.check import Shortcuts
 from gapsight.checks.stability.check import Stability
 
-__all__ = ["Check", "Context", "Coverage", "Invariance", "Stability"]
+__all__ = ["Check", "Context", "Coverage", "Invariance", "Shortcuts", "Stability"]

@@ -11,6 +11,7 @@ import typer
 from gapsight.cli.accept import accept
 from gapsight.cli.compare import compare
 from gapsight.cli.demo import demo
+from gapsight.cli.discover import discover
 from gapsight.cli.exits import with_exit_status
 from gapsight.cli.export import export
 from gapsight.cli.masks import masks
@@ -25,7 +26,7 @@ from gapsight.cli.select import select
 from gapsight.core.version import __version__
 
 _COMMANDS: dict[str, list[Callable[..., int]]] = {
-    "Start without a suite": [demo, scan],
+    "Start without a suite": [demo, discover, scan],
     "Write and run a suite": [run, preview, masks, schema],
     "Use a finished run": [report, accept, replay, compare],
     "Improve the model and its tests": [export, retrain, select],

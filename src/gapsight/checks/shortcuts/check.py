@@ -1,0 +1,177 @@
+"""The statement that a model decides by the object, and not by what happens to go with it."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+from pydantic import BeforeValidator, Field
+
+from gapsight.checks.base import Check, Context
+from gapsight.checks.results import CheckResult
+from gapsight.checks.shortcuts.finding import Finder, confirmed, contrast
+from gapsight.checks.shortcuts.groups import Groups, Target
+from gapsight.checks.shortcuts.jobs import Suggest
+from gapsight.checks.shortcuts.proving import correct, cost, probed, prove
+from gapsight.checks.shortcuts.records import cues_of
+from gapsight.checks.shortcuts.results import ShortcutsResult
+from gapsight.checks.shortcuts.trials import Tested, Trials
+from gapsight.checks.shortcuts.verdicts import is_the_object
+from gapsight.core.errors import InputError, at_field
+from gapsight.core.fields import ClassNames, Share
+from gapsight.core.streams import derive_seed
+from gapsight.cues.base import Family
+from gapsight.cues.witness import load_witness
+from gapsight.expectations import KeepsLabel
+from gapsight.models.features import dino
+
+FEWEST_PHOTOS = 16
+_PASSES_PER_CLASS = 300
+_FOR_PROBES = 400
+_MOST_NAMED = 20
+_IN_WORDS = {"overlay": "overlays", "capture": "capture", "part": "parts", "probe": "probes"}
+
+
+def _listed(given: Any) -> Any:
+    return (given,) if isinstance(given, str) else given
+
+
+class Shortcuts(Check):
+    """Find what goes with a class in the photos, and test whether it moves the model."""
+
+    kind: Literal["shortcuts"] = "shortcuts"
+    classes: ClassNames | None = None
+    """Look only for cues toward these."""
+    families: Annotated[tuple[Family, ...], Field(min_length=1), BeforeValidator(_listed)] = (
+        get_args(Family)
+    )
+    min_effect: Share = Field(default=0.1, gt=0)
+    """The share of other classes' photos that a shortcut must turn, beyond its control."""
+    budget: int = Field(default=4000, ge=1000)
+    """Passes of one image through the model."""
+
+    result_type: ClassVar[type[CheckResult]] = ShortcutsResult
+
+    def prepare(self, context: Context) -> None:
+        model, data = context.model, context.data
+        if model.task != "classification":
+            raise InputError(
+                f"Shortcuts can be found in a classifier only, and {model.name} is for "
+                f"{model.task}. Try `gapsight scan`, or state a suspicion as an invariance check.",
+                ("kind",),
+            )
+        if len(data) < FEWEST_PHOTOS:
+            raise InputError(
+                f"{data.name} has too few photos to find a cue on some and test it on others: "
+                f"{len(data)}. Give at least {FEWEST_PHOTOS} of each class, and better 60."
+            )
+        with at_field("classes"):
+            self._wanted(context)
+        KeepsLabel().check(model, data)
+
+    def run(self, context: Context) -> ShortcutsResult:
+        seed, place = derive_seed(context.seed, self.name), f"details/{self.folder_name}"
+        groups = Groups(context.data, context.model.labels, seed)
+        finder = Finder(context, groups, self.name, place, seed)
+        left_out: list[str] = []
+        targets = self._examined(finder, left_out)
+        families = self._available(bool(targets), left_out)
+        suggested: list[Tested] = []
+        for family in (one for one in families if one != "probe"):
+            # A noisy photo has noisy grass, which is no cue of its own.
+            known = list(suggested) if family == "part" else []
+            for target in targets:
+                suggested += finder.suggested(target, family, known)
+        trials = Trials(context, self.name, seed, self.budget)
+        tested = self._proved(confirmed(suggested), trials, groups, left_out)
+        notes = []
+        if "probe" in families:
+            drawing = Suggest(f"{self.name}: drawing probes", seed, "probe", f"{place}/probes")
+            probes = drawing.candidates(context, groups.any_class(FEWEST_PHOTOS))
+            tested += probed(probes, trials, groups, self._wanted(context), self.min_effect)
+            notes.append(f"Probes that were tried: {', '.join(one.slug for one in probes)}.")
+        correct(tested)
+        cues = cues_of(tested, trials, groups, place, self.min_effect)
+        if any(cue.model_labelled for cue in cues):
+            notes.append("Parts are model-labelled: DINOv2 outlined them, and SigLIP named them.")
+        notes.append(f"It used {trials.spent:,} of its {self.budget:,} passes through the model.")
+        return ShortcutsResult(
+            name=self.name,
+            statement=self.statement,
+            status="inconclusive",
+            summary="",
+            notes=tuple(notes),
+            cues=cues,
+            families=families,
+            left_out=tuple(left_out),
+            min_effect=self.min_effect,
+            passes=trials.spent,
+        ).reviewed({})
+
+    def _wanted(self, context: Context) -> list[Target]:
+        return [Target.of(label, context.model.labels) for label in self.classes or ()]
+
+    def _examined(self, finder: Finder, left_out: list[str]) -> list[Target]:
+        """The classes whose photos are searched for cues."""
+        groups, classes = finder.groups, finder.groups.classes
+        if not (asked := [_IN_WORDS[one] for one in self.families if one != "probe"]):
+            return []
+        wanted = self._wanted(finder.context) or list(classes)
+        enough = [
+            one
+            for one in wanted
+            if len(classes.get(one, ())) >= FEWEST_PHOTOS <= len(groups.others(one))
+        ]
+        if not enough:
+            why = f"no class has {FEWEST_PHOTOS} photos, with as many of other classes"
+            if len(classes) < 2:
+                why = "the photos are all of one class" if classes else "the photos have no labels"
+            left_out.append(
+                f"Left out {', '.join(asked)}: {why}. Give a folder of photos for each class."
+            )
+            return []
+        if few := [one for one in wanted if one not in enough]:
+            left_out.append(f"Left out, with fewer than {FEWEST_PHOTOS} photos: {_some(few)}.")
+        chosen = finder.most_suspicious(enough, self.budget // _PASSES_PER_CLASS)
+        if rest := [one for one in enough if one not in chosen]:
+            left_out.append(
+                f"The budget went to the {len(chosen)} most suspicious classes. Left out: "
+                f"{_some(rest)}. Raise the budget, or name the classes to examine."
+            )
+        return chosen
+
+    def _available(self, has_classes: bool, left_out: list[str]) -> tuple[Family, ...]:
+        families: list[Family] = [
+            one
+            for one in get_args(Family)
+            if one in self.families and (has_classes or one == "probe")
+        ]
+        if "part" in families:
+            try:
+                load_witness()
+                dino()
+            except InputError as error:
+                families.remove("part")
+                left_out.append(f"Left out parts, such as backgrounds: {error}")
+        return tuple(families)
+
+    def _proved(
+        self, found: Sequence[Tested], trials: Trials, groups: Groups, left_out: list[str]
+    ) -> list[Tested]:
+        """Tests the cues that go most with their class first, while the budget lasts."""
+        kept_back = _FOR_PROBES if "probe" in self.families else 0
+        tested, untested = [], []
+        for one in sorted(found, key=lambda one: (is_the_object(one.candidate), -contrast(one))):
+            rows = [*groups.classes[one.target].testing, *groups.others(one.target).testing]
+            if cost(one, trials, rows) <= trials.left - kept_back:
+                trials.unchanged(rows)
+                prove(one, trials, self.min_effect)
+                tested.append(one)
+            elif not is_the_object(one.candidate):
+                untested.append(f"{one.candidate.slug} in {one.target.name}")
+        if untested:
+            left_out.append(f"The budget ran out before testing: {', '.join(untested)}. Raise it.")
+        return tested
+
+
+def _some(targets: Sequence[Target]) -> str:
+    names, more = sorted(one.name for one in targets), len(targets) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,86 @@
+"""Turns what was tested into the cues of a result."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from gapsight.checks.shortcuts.effects import taken_for
+from gapsight.checks.shortcuts.groups import Groups
+from gapsight.checks.shortcuts.pictures import pictures_of
+from gapsight.checks.shortcuts.results import Cue, Group
+from gapsight.checks.shortcuts.trials import Tested, Trials
+from gapsight.checks.shortcuts.verdicts import ALPHA, judged, movement, sentence
+from gapsight.core.intervals import Rate
+from gapsight.cues.stored import stored
+
+_ORDER = "shortcut", "unsure", "object", "unused"
+_LONGEST_ID = 80
+
+
+def cues_of(
+    tested: Sequence[Tested], trials: Trials, groups: Groups, place: str, min_effect: float
+) -> tuple[Cue, ...]:
+    cues, taken = [], Counter[str]()
+    for one in tested:
+        candidate, target, moves = one.candidate, one.target, movement(one, min_effect)
+        assert one.put_in is not None
+        # A probe goes with no class, so there is nothing to say of one that has no pull.
+        if candidate.family == "probe" and (moves == "none" or one.put_in.p_value > ALPHA):
+            continue
+        rivals = [other.name for other in groups.classes if other != target]
+        rivals = rivals if len(rivals) == 1 else []
+        others = rivals[0] if rivals else "other"
+        verdict, reason = judged(one, moves, rivals)
+        words = f"{candidate.family} {target.name} {candidate.slug}".casefold()
+        name = re.sub(r"[\W_]+", "-", words)[:_LONGEST_ID].strip("-")
+        taken[name] += 1
+        name += f"-{taken[name]}" if taken[name] > 1 else ""
+        cues.append(
+            Cue(
+                id=name,
+                family=candidate.family,
+                verdict=verdict,
+                toward=target.name,
+                label=target.label,
+                name=candidate.subject.rstrip(","),
+                sentence=sentence(one, verdict, reason, others),
+                reason=reason,
+                moves=moves != "none",
+                box=getattr(candidate, "box", None),
+                property=getattr(candidate, "property", None),
+                occurrence=one.occurrence,
+                put_in=one.put_in,
+                taken_out=one.taken_out,
+                groups=_accuracy(one, trials, groups, others) if one.occurrence else (),
+                model_labelled=candidate.family == "part",
+                recipe=stored(candidate, trials.context.folder),
+                **pictures_of(one, trials.context, f"{place}/{name}", trials.seed),
+            )
+        )
+    return tuple(sorted(cues, key=_rank))
+
+
+def _rank(cue: Cue) -> tuple[float, ...]:
+    assert cue.put_in is not None
+    strength = -cue.put_in.net.value, -cue.put_in.pull.value
+    return _ORDER.index(cue.verdict), cue.family == "probe", *strength
+
+
+def _accuracy(tested: Tested, trials: Trials, groups: Groups, others: str) -> tuple[Group, ...]:
+    target = tested.target
+    right: dict[tuple[bool, bool], list[bool]] = defaultdict(list)
+    rows = [*groups.classes[target].testing, *groups.others(target).testing]
+    for row, logits in trials.unchanged(rows).items():
+        label = groups.class_of(row)
+        assert label is not None
+        has_it = row in tested.carriers if label == target else row not in tested.hosts
+        right[label == target, has_it].append(bool(taken_for(logits[None], label.indices, top=1)))
+    return tuple(
+        Group(
+            label=target.name if own else others,
+            with_cue=has_it,
+            accuracy=Rate.of(sum(right[own, has_it]), len(right[own, has_it])),
+        )
+        for own in (True, False)
+        for has_it in (True, False)
+    )

@@ -1,0 +1,46 @@
+"""The options that state a model and its data, for commands that need no suite."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gapsight.cli.options import in_panel
+
+ModelSource = Annotated[
+    str, typer.Argument(metavar="MODEL", help="timm:NAME, nets.py:builder, net.onnx and so on.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Keys every random draw.")]
+Weights = Annotated[str | None, in_panel("Model", "FILE", "Weights for its builder.")]
+Classes = Annotated[
+    str | None, in_panel("Model", "A,B|FILE", "The names of its classes, in its own order.")
+]
+Task = Annotated[str | None, in_panel("Model", "TASK", "Such as detection or multilabel.")]
+Resize = Annotated[str | None, in_panel("Model", "N|H,W", "The short side, or both.")]
+Crop = Annotated[str | None, in_panel("Model", "N|H,W", "The centre crop.")]
+Mean = Annotated[str | None, in_panel("Model", "R,G,B", "Subtracted from values of 0 to 1.")]
+Std = Annotated[str | None, in_panel("Model", "R,G,B", "Divides them after that.")]
+Labels = Annotated[
+    str | None, in_panel("Data", "FILE", "The images' labels. By default, their folders' names.")
+]
+
+
+def stated_model(
+    source: str, weights: str | None, classes: str | None, task: str | None, **lists: str | None
+) -> dict[str, Any]:
+    """A suite's `model`. `lists` are options that may hold commas."""
+    fields = {"source": source, "weights": weights, "task": task, "labels": _classes(classes)}
+    fields |= {name: _listed(given) for name, given in lists.items()}
+    return {name: value for name, value in fields.items() if value}
+
+
+def _classes(given: str | None) -> Any:
+    """A lone word that names no file is the class of a model with one score."""
+    from gapsight.models.label_files import BUILT_IN
+
+    word = given and given not in BUILT_IN and not set(given) & set(",./\\")
+    return [given] if given and word and not Path(given).exists() else _listed(given)
+
+
+def _listed(given: str | None) -> Any:
+    return [part.strip() for part in given.split(",")] if given and "," in given else given

@@ -1,0 +1,1 @@
+"""Discovery: one shortcuts check, and the suite that tests for what it found."""
