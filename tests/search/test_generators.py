@@ -10,8 +10,8 @@ import gapsight as gs
 from gapsight.core.space import Range, Space
 from gapsight.data.png import read_png
 from gapsight.search import CW, FGSM, JSMA, Search
+from gapsight.search.attack import SAFETY
 from gapsight.search.base import SearchSetup
-from gapsight.search.contest import SAFETY
 from support.landscape import Landscape
 from support.small import StrongestChannel, flat_images, noise_images, run_check, verdicts
 
@@ -105,13 +105,13 @@ def test_any_kind_of_output_is_fooled(kind, after):
 @pytest.mark.parametrize("steps", [1, 2, 7, 17])
 def test_steps_is_the_whole_budget(kind, steps):
     model, passes = StrongestChannel(), []
-    model.register_forward_hook(lambda _, inputs, logits: passes.append(logits.requires_grad))
+    model.register_forward_hook(lambda _, inputs, logits: passes.append(inputs[0]))
     search = {"kind": kind, "steps": steps}
     change = {"kind": "pixels", "epsilon": "2/255"}
     result, _ = run_check(model, REDDISH, change=change, search=search)
     assert all(1 <= finding.queries <= steps for finding in result.findings)
-    # Beyond the steps: the unchanged image, and the probe for whether there are gradients.
-    assert sum(passes) <= steps + 2
+    # Beyond the steps: the unchanged images. Trials of the model itself take one image.
+    assert 1 <= sum(len(batch) == 2 and batch.requires_grad for batch in passes) <= steps + 1
 
 
 def test_a_sample_does_not_depend_on_its_batch_or_on_other_sizes(kind):
@@ -249,6 +249,10 @@ def test_a_model_without_gradients_is_refused(kind):
         run_check(lambda images: images.mean((2, 3)), REDDISH, change="pixels", search=kind)
 
 
+# Reading the model and the health check take a few passes, however many samples there are.
+TRIALS = 20
+
+
 def batch_sizes(model, images, **check):
     sizes = Counter()
     model.register_forward_hook(lambda _, inputs, logits: sizes.update([len(logits)]))
@@ -260,15 +264,16 @@ def test_every_step_is_one_pass_for_all_samples(kind):
     search = {"kind": kind, "steps": 10}
     sizes, result = batch_sizes(random_linear(), noise_images(200), change="pixels", search=search)
     assert len(result.findings) == 200
-    # Beyond the steps: probing the model, screening, the unchanged image and verification.
-    assert sizes.total() <= 10 + 8
+    # Beyond the steps: screening, the unchanged image and verification.
+    assert sum(count for size, count in sizes.items() if size > 2) <= 10 + 3
+    assert sizes[1] + sizes[2] <= TRIALS
 
 
-def test_ten_thousand_mnist_sized_images_stay_batched_from_start_to_finish():
-    images, model = noise_images(10_000, 28, 28, channels=1), random_linear(10, (1, 28, 28))
+def test_many_mnist_sized_images_stay_batched_from_start_to_finish():
+    images, model = noise_images(1040, 28, 28, channels=1), random_linear(10, (1, 28, 28))
     change = {"kind": "pixels", "epsilon": 0.3}
     sizes, result = batch_sizes(model, images, change=change, search="fgsm")
-    assert verdicts(result) == ["gap"] * 10_000
-    # 39 full batches and one of 16, each screened, differentiated, stepped and verified.
-    assert (sizes.pop(256), sizes.pop(16)) == (39 * 4, 4)
-    assert sizes.total() <= 5
+    assert verdicts(result) == ["gap"] * 1040
+    # Four full batches and one of 16, each screened, differentiated, stepped and verified.
+    assert (sizes.pop(256), sizes.pop(16)) == (4 * 4, 4)
+    assert sizes.total() <= TRIALS

@@ -10,15 +10,15 @@ from torch import Tensor
 
 from gapsight.core.claim import Assessment
 from gapsight.core.problem import SLACK, Evaluation, Objective, Problem
+from gapsight.search.attack import SAFETY, AttackGoal, PixelSearch
 from gapsight.search.base import Steps
-from gapsight.search.contest import SAFETY, Contest, PixelSearch
 from gapsight.search.slopes import is_dead
 
 _SHORTEST_ROUND = 8
 _HEADROOM = 2.0
-_PACE = 0.3
+_LEARNING_RATE = 0.3
 _MOMENTUM = 0.5
-_MEMORY = 0.9
+_SECOND_MOMENTUM = 0.9
 _PROGRESS = 0.005
 _MOSTLY = 0.9
 
@@ -40,8 +40,8 @@ class _Descent:
     enough: Tensor
     reach: Tensor
     """A guess at the distance to go, which sets the length of a step."""
-    heading: Tensor
-    energy: Tensor
+    momentum: Tensor
+    second_moment: Tensor
     rank: Tensor
     """Of the point that is kept."""
     cost: Tensor
@@ -77,8 +77,8 @@ class CW(PixelSearch):
 
     def run(self, problem: Problem) -> None:
         problem.keeps_worst = False
-        contest = Contest(problem, self.aim)
-        descent = self._begin(problem, contest)
+        goal = AttackGoal(problem, self.aim)
+        descent = self._begin(problem, goal)
         rounds = max(1, min(self.rounds, problem.budget // _SHORTEST_ROUND))
         for number in range(rounds):
             length = (problem.budget + number) // rounds
@@ -91,16 +91,16 @@ class CW(PixelSearch):
                 # Distances are those of the saved image, so only the descent sees part levels.
                 whole = (descent.points / descent.grain).round() * descent.grain
                 whole = problem.bounds.clamp(rows, whole)
-                objective = self._shortfall(contest, rows)
+                objective = self._shortfall(goal, rows)
                 seen = problem.evaluate(rows, whole, gradient=True, objective=objective)
-                descent.shortfall, descent.slope = self._read(contest, rows, seen)
+                descent.shortfall, descent.slope = self._read(goal, rows, seen)
                 _keep_the_nearest(problem, descent, whole, seen)
             _end_round(problem, descent, length)
 
-    def _begin(self, problem: Problem, contest: Contest) -> _Descent:
+    def _begin(self, problem: Problem, goal: AttackGoal) -> _Descent:
         rows = problem.active()
-        points, seen = problem.start(rows, gradient=True, objective=self._shortfall(contest, rows))
-        shortfall, slope = self._read(contest, rows, seen)
+        points, seen = problem.start(rows, gradient=True, objective=self._shortfall(goal, rows))
+        shortfall, slope = self._read(goal, rows, seen)
         problem.stop(rows[is_dead(problem, rows, slope)], "no_gradient")
         bounds = problem.bounds
         room = bounds.upper[rows].where(slope < 0, -bounds.lower[rows])
@@ -120,8 +120,8 @@ class CW(PixelSearch):
             too_low=zero,
             enough=endless,
             reach=reach,
-            heading=torch.zeros_like(points),
-            energy=zero,
+            momentum=torch.zeros_like(points),
+            second_moment=zero,
             rank=zero + _INTACT,
             cost=endless,
             wins=zero,
@@ -129,17 +129,17 @@ class CW(PixelSearch):
             record=endless,
         )
 
-    def _shortfall(self, contest: Contest, rows: Tensor) -> Objective:
+    def _shortfall(self, goal: AttackGoal, rows: Tensor) -> Objective:
         def objective(positions: Tensor, assessed: Assessment) -> Tensor:
             assert assessed.logits is not None
-            return contest.shortfall(rows[positions], assessed.logits)
+            return goal.shortfall(rows[positions], assessed.logits)
 
         return objective
 
-    def _read(self, contest: Contest, rows: Tensor, seen: Evaluation) -> tuple[Tensor, Tensor]:
+    def _read(self, goal: AttackGoal, rows: Tensor, seen: Evaluation) -> tuple[Tensor, Tensor]:
         assert seen.logits is not None
         assert seen.gradient is not None
-        return contest.shortfall(rows, seen.logits) + self.confidence + SAFETY, seen.gradient
+        return goal.shortfall(rows, seen.logits) + self.confidence + SAFETY, seen.gradient
 
 
 def _step(problem: Problem, descent: _Descent, step: int, length: int) -> None:
@@ -149,11 +149,13 @@ def _step(problem: Problem, descent: _Descent, step: int, length: int) -> None:
     gradient = torch.addcmul(descent.points, weight[:, None] / 2, descent.slope)
     # What the bounds forbid must not count toward the length of the step.
     gradient = descent.points - (descent.points - gradient).clamp(lower, upper)
-    descent.heading = descent.heading.lerp(gradient, 1 - _MOMENTUM if step else 1)
-    descent.energy = descent.energy.lerp(gradient.square().sum(1), 1 - _MEMORY if step else 1)
-    pace = _PACE * (1 + math.cos(math.pi * step / length)) / 2
-    size = (pace * descent.reach / descent.energy.sqrt().clamp(min=1e-12)).clamp(max=1)
-    descent.points = (descent.points - size[:, None] * descent.heading).clamp(lower, upper)
+    descent.momentum = descent.momentum.lerp(gradient, 1 - _MOMENTUM if step else 1)
+    descent.second_moment = descent.second_moment.lerp(
+        gradient.square().sum(1), 1 - _SECOND_MOMENTUM if step else 1
+    )
+    rate = _LEARNING_RATE * (1 + math.cos(math.pi * step / length)) / 2
+    size = (rate * descent.reach / descent.second_moment.sqrt().clamp(min=1e-12)).clamp(max=1)
+    descent.points = (descent.points - size[:, None] * descent.momentum).clamp(lower, upper)
 
 
 def _keep_the_nearest(

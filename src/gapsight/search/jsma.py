@@ -10,8 +10,8 @@ from torch import Tensor
 from gapsight.core.claim import Assessment
 from gapsight.core.fields import Intensity
 from gapsight.core.problem import Objective, Problem
+from gapsight.search.attack import SAFETY, AttackGoal, PixelSearch
 from gapsight.search.base import Steps
-from gapsight.search.contest import SAFETY, Contest, PixelSearch
 from gapsight.search.pairs import best_pair, best_pairs
 from gapsight.search.slopes import is_dead
 
@@ -34,8 +34,8 @@ class JSMA(PixelSearch):
     """Per step. By default one for every 4,096 values of the image."""
 
     def run(self, problem: Problem) -> None:
-        contest, rows = Contest(problem, self.aim), problem.active()
-        points, seen = problem.start(rows, gradient=True, objective=_jacobian(contest, rows))
+        goal, rows = AttackGoal(problem, self.aim), problem.active()
+        points, seen = problem.start(rows, gradient=True, objective=_jacobian(goal, rows))
         while True:
             assert seen.gradient is not None
             assert seen.logits is not None
@@ -48,9 +48,9 @@ class JSMA(PixelSearch):
                 return
             rows = rows[going]
             points = problem.bounds.clamp(rows, points[going] + self.step_size * moves[going])
-            seen = problem.evaluate(rows, points, gradient=True, objective=_jacobian(contest, rows))
+            seen = problem.evaluate(rows, points, gradient=True, objective=_jacobian(goal, rows))
             assert seen.logits is not None
-            won = (contest.shortfall(rows, seen.logits) < -SAFETY).cpu()
+            won = (goal.shortfall(rows, seen.logits) < -SAFETY).cpu()
             problem.keep(rows[won], points[won])
             problem.stop(rows[won], "goal")
 
@@ -93,12 +93,12 @@ class JSMA(PixelSearch):
         return (chosen.view(len(rows), -1, len(signs)) * points.new_tensor(signs)).sum(2)
 
 
-def _jacobian(contest: Contest, rows: Tensor) -> Objective:
+def _jacobian(goal: AttackGoal, rows: Tensor) -> Objective:
     """The map needs only two gradients: of the target's logit, and of the sum of the others."""
 
     def objective(positions: Tensor, assessed: Assessment) -> Tensor:
         assert assessed.logits is not None
-        target = contest.challenger(rows[positions], assessed.logits)
+        target = goal.rival(rows[positions], assessed.logits)
         return (assessed.logits[:, None] * torch.stack([target, ~target], dim=1)).sum(2)
 
     return objective

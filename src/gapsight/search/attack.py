@@ -1,4 +1,4 @@
-"""What JSMA and CW share: each sample's contest between the classes that must win and lose."""
+"""What JSMA and CW share: the class that must win for each sample, and how far it is from that."""
 
 import math
 from typing import ClassVar, Literal, Self
@@ -18,7 +18,7 @@ Aim = Literal["nearest", "random"]
 SAFETY = 0.01
 
 
-class Contest:
+class AttackGoal:
     """Tells how far each row's logits are from the answer that the search wants."""
 
     def __init__(self, problem: Problem, aim: Aim) -> None:
@@ -26,32 +26,32 @@ class Contest:
         if len(accepted) < len(problem):
             raise InputError("This search needs expected classes. Use `keeps_label` or `stays_in`.")
         self._accepted = torch.stack(accepted)
-        self._contenders = ~self._accepted
+        self._candidates = ~self._accepted
         for row, claim in enumerate(problem.claims):
             target = claim.target
             if target is None and aim == "random":
-                others = self._contenders[row].nonzero()[:, 0].tolist()
+                others = self._candidates[row].nonzero()[:, 0].tolist()
                 target = others[torch.randint(len(others), (), generator=problem.streams[row])]
             if target is not None:
-                self._contenders[row] = False
-                self._contenders[row, target] = True
+                self._candidates[row] = False
+                self._candidates[row, target] = True
         self._probability = problem.until if isinstance(problem.until, float) else None
 
-    def challenger(self, rows: Tensor, logits: Tensor) -> Tensor:
+    def rival(self, rows: Tensor, logits: Tensor) -> Tensor:
         """(M, K) bool: the target, or else the likeliest class outside the claim."""
-        best = logits.detach().masked_fill(~self._contenders[rows], -torch.inf).argmax(1)
+        best = logits.detach().masked_fill(~self._candidates[rows], -torch.inf).argmax(1)
         return torch.arange(logits.shape[1], device=logits.device) == best[:, None]
 
     def shortfall(self, rows: Tensor, logits: Tensor) -> Tensor:
-        """By how many logits the challenger has yet to rise. Below zero, it has won."""
-        challenger = self.challenger(rows, logits)
-        own, others = (logits * challenger).sum(1), logits.masked_fill(challenger, -torch.inf)
+        """By how many logits the rival has yet to rise. Below zero, it has won."""
+        rival = self.rival(rows, logits)
+        own, others = (logits * rival).sum(1), logits.masked_fill(rival, -torch.inf)
         group = logits.masked_fill(~self._accepted[rows], -torch.inf).logsumexp(1)
         if self._probability is not None:
             odds = math.log(self._probability / (1 - self._probability))
             return others.logsumexp(1) + odds - own
         # Only classes that could not win for the search stand in its way.
-        return group.maximum(logits.masked_fill(self._contenders[rows], -torch.inf).amax(1)) - own
+        return group.maximum(logits.masked_fill(self._candidates[rows], -torch.inf).amax(1)) - own
 
 
 class PixelSearch(Search):
