@@ -10,6 +10,8 @@ Stop = Literal["budget", "goal", "plateau", "exhausted", "no_gradient"]
 
 _Item = TypeVar("_Item")
 
+_PROGRESS = 0.01
+
 
 class Query(NamedTuple):
     step: int
@@ -50,9 +52,25 @@ class History:
     worst_point: Tensor | None = None
     unusable: int = 0
     """How many tries gave outputs that were not finite."""
+    resumed: bool = False
+    """Whether a second search took over from one that gave up."""
     tries: Subsampled[Query] = field(default_factory=lambda: Subsampled(98))
     milestones: Subsampled[tuple[Query, Tensor]] = field(default_factory=lambda: Subsampled(8))
     """Some of the tries that were the worst so far, with their points."""
+    _lowest: float = math.inf
+    _highest: float = -math.inf
+
+    @property
+    def flat(self) -> bool:
+        """Whether half of the tries, or more, only repeated another's loss."""
+        losses = [tried.loss for tried in self.tries.items]
+        return 0 < 2 * len(set(losses)) <= len(losses)
+
+    @property
+    def least_progress(self) -> float:
+        """The least fall of the loss that counts. It vanishes faster than the loss's range does,
+        so that a faint signal is no plateau."""
+        return _PROGRESS * min(1, max(0, self._highest - self._lowest)) ** 2
 
     def note(
         self, loss: float, margin: float, score: float, target: float | None = None
@@ -64,6 +82,7 @@ class History:
             return None
         tried = Query(self.queries, loss, margin, score, target)
         self.tries.add(tried)
+        self._lowest, self._highest = min(self._lowest, loss), max(self._highest, loss)
         return tried
 
     def keep(self, tried: Query, point: Tensor) -> None:

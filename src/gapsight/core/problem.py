@@ -101,7 +101,7 @@ class Problem:
         self.budget = budget
         for history in self.histories:
             if history.stopped == reason and history.queries < budget:
-                history.stopped = None
+                history.stopped, history.resumed = None, True
 
     def keep(self, rows: Tensor, points: Tensor) -> None:
         """Make the points just evaluated for these distinct rows their results."""

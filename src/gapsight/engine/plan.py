@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from gapsight.changes import Change
 from gapsight.core.history import History
 from gapsight.core.problem import Evaluator, Problem, Until
 from gapsight.core.spec import Spec
+from gapsight.engine.blindness import was_blind
 from gapsight.engine.cases import Case
 from gapsight.engine.evaluation import RobustEvaluator
 from gapsight.engine.guidance import Guide, GuidedEvaluator
@@ -17,6 +19,13 @@ from gapsight.engine.sharing import SharingEvaluator
 from gapsight.search import Search
 
 OnProgress = Callable[[float], None]
+
+_TOO_TIGHT = "{} cannot alter a pixel, since this image's values lie 1/{} apart. Widen its bounds."
+_BLIND = (
+    "The search had nothing to follow: the model's output stays flat, as a one-hot, rounded or "
+    "saturated one does, and this change has too many parameters to try blindly. Let the model "
+    "return its raw scores (logits, or a detector's weak boxes too), or use a change with fewer."
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Searched:
     history: History
     altered: bool
     """Whether any image that was tried differed from the original."""
+    obstacle: str | None = None
+    """Why finding no gap would prove nothing, if that is so."""
 
 
 class Plan(Spec):
@@ -51,7 +62,10 @@ class Plan(Spec):
             seen = GuidedEvaluator(evaluator, self.guide)
         problem = Problem(seen, self.search.steps, until, on_progress)
         evaluator.watch(problem)
-        self.search.run(problem)
+        fixed = [row for row in range(len(problem)) if _is_fixed(problem, row)]
+        problem.stop(torch.tensor(fixed), "exhausted")
+        if len(problem.active()):
+            self.search.run(problem)
         problem.stop(problem.active(), "exhausted")
         used = [self.search] * len(problem)
         if self.fallback:
@@ -61,7 +75,19 @@ class Plan(Spec):
             if len(problem.active()):
                 self.fallback.run(problem)
         evaluator.share_worst(problem)
-        return list(map(Searched, used, problem.histories, evaluator.altered))
+        obstacles: list[str | None] = [None] * len(problem)
+        for row, case in enumerate(evaluator.cases):
+            if row in fixed:
+                obstacles[row] = _TOO_TIGHT.format(self.change.phrase, case.sample.levels)
+            elif was_blind(problem, row, used[row], case, evaluator.oracle):
+                obstacles[row] = _BLIND
+        return list(map(Searched, used, problem.histories, evaluator.altered, obstacles))
+
+
+def _is_fixed(problem: Problem, row: int) -> bool:
+    """Whether the bounds allow nothing but the unchanged image."""
+    bounds = problem.bounds
+    return not bounds.free[row].any() and torch.equal(bounds.lower[row], bounds.unchanged[row])
 
 
 def worst_points(searched: Sequence[Searched]) -> dict[int, Tensor]:

@@ -16,6 +16,8 @@ def verdict_of(searched: Searched, worst: Verified | None) -> tuple[Verdict, str
         return "gap", None
     if history.unusable or (worst is not None and worst.outcome is None):
         reason = f"{NOT_FINITE} on {max(history.unusable, 1)} of the changed images."
+    elif searched.obstacle:
+        reason = searched.obstacle
     elif history.stopped == "no_gradient":
         reason = "The gradients are zero. Leave `search` out to get one that needs none."
     elif worst is None or worst.outcome is None or history.worst is None or not altered:

@@ -1,6 +1,7 @@
-"""The tuned gradient search."""
+"""Projected gradient descent (PGD), with momentum, a decaying step and restarts."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -8,46 +9,33 @@ import torch
 from torch import Tensor
 
 from gapsight.core.problem import Problem
+from gapsight.core.space import Bounds
 from gapsight.search.base import Search
-from gapsight.search.sampling import cover
+from gapsight.search.sampling import corners, cover
 from gapsight.search.slopes import is_dead
+from gapsight.search.smoothing import SmoothGradients
 
 SMALL_SPACE = 48
 
-_LEG = 32
-_SMALL_LEG = 10
+_DESCENT = 32
+_SMALL_DESCENT = 10
 _MOMENTUM = 0.3
 _SHARPNESS = 2.0
 _PATIENCE = 6
-_PROGRESS = 0.01
 _DEAD_STARTS = 3
-
-
-@dataclass
-class _Leg:
-    """One descent of one row, with a step that decays over `length` steps."""
-
-    length: int
-    number: int = 0
-    taken: int = 0
-    stale: int = 0
-    lowest: float = math.inf
-    record: float = math.inf
-    """The lowest loss of the row's earlier legs."""
-    ever_sloped: bool = False
-
-    def note(self, loss: float) -> None:
-        self.stale = 0 if loss < self.lowest - _PROGRESS / 10 else self.stale + 1
-        self.lowest = min(self.lowest, loss)
-
-    def scale(self) -> float:
-        return (1 + math.cos(math.pi * self.taken / self.length)) / 2
+_WIDE_BOUNDS = 3
+# A smoothed gradient changes less from step to step.
+_SMOOTHED_MOMENTUM = 0.45
+# Smoothed gradients are biased. They serve until the step is this short, or this many gain nothing.
+_LEAST_SMOOTHED_STEP = 0.3
+_SMOOTHED_PATIENCE = 3
 
 
 class Gradient(Search):
     """Descend with a decaying step, and restart until that gains nothing.
 
-    A small space is first covered coarsely, and the descents start from its worst points.
+    A small space is first covered coarsely, and the descents start from its worst points. In a
+    large one with wide bounds, the long steps of the first descent follow smoothed gradients.
     """
 
     kind: Literal["gradient"] = "gradient"
@@ -60,91 +48,155 @@ class Gradient(Search):
         rows = problem.active()
         if len(rows) == 0:
             return
-        if starts is None:
-            points, seen = problem.start(rows, gradient=True)
-        else:
-            points = starts[rows, 0]
-            seen = problem.evaluate(rows, points, gradient=True)
-        longest = _SMALL_LEG if small else _LEG
-        legs = {row: _Leg(_share(problem.remaining(row), longest)) for row in rows.tolist()}
-        heading = torch.zeros_like(points)
+        runs = {
+            row: _Restarts(problem, row, None if starts is None else starts[row])
+            for row in rows.tolist()
+        }
+        points, loss, slope = _evaluate(
+            problem, rows, None if starts is None else starts[rows, 0], runs
+        )
+        momentum = torch.zeros_like(points)
 
         while True:
-            assert seen.gradient is not None
-            dead = is_dead(problem, rows, seen.gradient).tolist()
-            ended = [
-                _end_leg(problem, row, legs, loss, flat, longest)
-                for row, loss, flat in zip(rows.tolist(), seen.loss.tolist(), dead, strict=True)
-            ]
+            results = rows.tolist(), loss.tolist(), is_dead(problem, rows, slope).tolist()
+            fresh = {row: runs[row].note(*result) for row, *result in zip(*results, strict=True)}
             going = torch.isin(rows, problem.active())
             if not going.any():
                 return
-            slope, restarting = seen.gradient, torch.tensor(ended)[going]
             if not going.all():
-                rows, points, heading, slope = (
-                    rows[going],
-                    points[going],
-                    heading[going],
-                    slope[going],
-                )
-            _step(problem, rows, points, heading, slope, legs)
-            for position in restarting.nonzero()[:, 0].tolist():
-                row, leg = rows[position : position + 1], legs[int(rows[position])]
-                covered = starts is not None and leg.number < starts.shape[1]
-                fresh = (
-                    starts[row, leg.number] if starts is not None and covered else problem.draw(row)
-                )
-                points[position], heading[position], leg.taken = fresh[0], 0, 0
+                rows, points, momentum, slope = (x[going] for x in (rows, points, momentum, slope))
+            listed = rows.tolist()
+            _step(problem, rows, points, momentum, slope, [runs[row].descent for row in listed])
+            for position, row in enumerate(listed):
+                if (start := fresh[row]) is not None:
+                    points[position], momentum[position], runs[row].descent.taken = start, 0, 0
+            points, loss, slope = _evaluate(problem, rows, points, runs)
+
+
+@dataclass
+class _Descent:
+    """From one starting point, with a step that decays over `length` steps."""
+
+    length: int
+    smooth: bool = False
+    taken: int = 0
+    stale: int = 0
+    first: float = math.inf
+    lowest: float = math.inf
+
+    @property
+    def scale(self) -> float:
+        return (1 + math.cos(math.pi * self.taken / self.length)) / 2
+
+    @property
+    def over(self) -> bool:
+        return self.taken >= self.length or self.stale >= _PATIENCE
+
+    def note(self, loss: float, least_progress: float) -> None:
+        self.first = self.first if self.taken else loss
+        self.stale = 0 if loss < self.lowest - least_progress / 10 else self.stale + 1
+        self.lowest = min(self.lowest, loss)
+        self.smooth &= self.stale < _SMOOTHED_PATIENCE and self.scale > _LEAST_SMOOTHED_STEP
+
+
+class _Restarts:
+    """One row's descents. Without `starts`, all but the first begin at random."""
+
+    def __init__(self, problem: Problem, row: int, starts: Tensor | None) -> None:
+        self._problem, self._row, self._history = problem, row, problem.histories[row]
+        self._starts = iter(() if starts is None else starts[1:])
+        self._corners = corners(problem, row)
+        self._longest = _DESCENT if starts is None else _SMALL_DESCENT
+        self._begun, self._finished, self._record = 1, 0, math.inf
+        smooth = starts is None and _has_wide_bounds(problem.bounds, row)
+        self.descent = _Descent(self._length(problem.remaining(row)), smooth)
+
+    def note(self, loss: float, dead: bool) -> Tensor | None:
+        """Take in a result. If that ends the descent, stop the row or give a new starting point."""
+        history, descent = self._history, self.descent
+        descent.note(loss, history.least_progress)
+        if history.stopped:
+            # The last try has no gradient.
+            if history.stopped == "budget" and self._begun > 1 and not descent.taken:
+                self._stop_if_blind()
+            return None
+        if not (dead or descent.over):
+            return None
+        # Losing the slope is no sign of having arrived, unless the way led down to it.
+        arrived = not dead or loss < descent.first
+        if arrived:
+            if self._finished and descent.lowest >= self._record - history.least_progress:
+                history.stopped = "plateau"
+            self._finished, self._record = self._finished + 1, min(self._record, descent.lowest)
+        elif self._begun >= _DEAD_STARTS:
+            self._stop_if_blind()
+        if history.stopped:
+            return None
+        self._begun += 1
+        self.descent = _Descent(self._length(self._problem.remaining(self._row) - 1))
+        start = next(self._starts, None)
+        if start is None and not arrived:
+            start = next(self._corners, None)
+        return self._problem.draw(torch.tensor([self._row]))[0] if start is None else start
+
+    def _stop_if_blind(self) -> None:
+        if not self._finished:
+            self._history.stopped = "no_gradient"
+
+    def _length(self, remaining: int) -> int:
+        """The budget is cut into equal descents."""
+        return max(1, remaining // max(1, round(remaining / self._longest)))
+
+
+def _has_wide_bounds(bounds: Bounds, row: int) -> bool:
+    """Whether they are several steps apart. Within tight ones, the exact gradient does better."""
+    return bool((bounds.upper[row] - bounds.lower[row] > _WIDE_BOUNDS * bounds.stride[row]).any())
+
+
+def _evaluate(
+    problem: Problem, rows: Tensor, points: Tensor | None, runs: dict[int, _Restarts]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The points, by default the unchanged ones, with their losses and gradients."""
+    smooth = torch.tensor([runs[row].descent.smooth for row in rows.tolist()])
+    if smooth.any() and not smooth.all():
+        kinds = smooth.nonzero()[:, 0], (~smooth).nonzero()[:, 0]
+        parts = [
+            _evaluate(problem, rows[k], None if points is None else points[k], runs) for k in kinds
+        ]
+        points, loss, slope = (
+            torch.cat(pair)[torch.cat(kinds).argsort()] for pair in zip(*parts, strict=True)
+        )
+        return points, loss, slope
+    with SmoothGradients() if smooth.any() else nullcontext():
+        if points is None:
+            points, seen = problem.start(rows, gradient=True)
+        else:
             seen = problem.evaluate(rows, points, gradient=True)
-
-
-def _share(remaining: int, longest: int) -> int:
-    """The length of the next leg: the budget is cut into equal legs."""
-    return max(1, remaining // max(1, round(remaining / longest)))
-
-
-def _end_leg(
-    problem: Problem, row: int, legs: dict[int, _Leg], loss: float, dead: bool, longest: int
-) -> bool:
-    """Note a result. If it ends the row's leg, begin another or stop the row."""
-    leg = legs[row]
-    leg.note(loss)
-    leg.ever_sloped |= not dead and problem.remaining(row) > 0
-    history = problem.histories[row]
-    if history.stopped == "goal" or not (dead or leg.taken >= leg.length or leg.stale >= _PATIENCE):
-        return False
-    if not leg.ever_sloped:
-        if leg.number + 1 >= _DEAD_STARTS or (leg.number > 0 and history.stopped == "budget"):
-            history.stopped = "no_gradient"
-    elif leg.number > 0 and leg.lowest > leg.record - _PROGRESS:
-        problem.stop(torch.tensor([row]), "plateau")
-    legs[row] = _Leg(
-        _share(problem.remaining(row) - 1, longest),
-        number=leg.number + 1,
-        record=min(leg.record, leg.lowest),
-        ever_sloped=leg.ever_sloped,
-    )
-    return True
+    assert seen.gradient is not None
+    return points, seen.loss, seen.gradient
 
 
 def _step(
     problem: Problem,
     rows: Tensor,
     points: Tensor,
-    heading: Tensor,
+    momentum: Tensor,
     slope: Tensor,
-    legs: dict[int, _Leg],
+    descents: list[_Descent],
 ) -> None:
-    """Turn `heading` and move `points`, both in place."""
+    """Update `momentum` and move `points`, both in place."""
     bounds = problem.bounds
-    scales = points.new_tensor([-legs[row].scale() for row in rows.tolist()])[:, None]
-    for row in rows.tolist():
-        legs[row].taken += 1
+    settings = [(one.scale, _SMOOTHED_MOMENTUM if one.smooth else _MOMENTUM) for one in descents]
+    scales, kept = points.new_tensor(settings).split(1, dim=1)
+    for descent in descents:
+        descent.taken += 1
     for own, place in problem.pieces(rows):
         stride, free = bounds.stride[place], bounds.free[place]
         scaled = (slope[own] * stride).mul_(free)
         typical = scaled.abs().sum(1, keepdim=True) / free.count_nonzero(1)[:, None].clamp(min=1)
-        turned = heading[own].mul_(_MOMENTUM).addcdiv_(scaled, typical.clamp(min=1e-30))
+        direction = momentum[own].mul_(kept[own[0]]).addcdiv_(scaled, typical.clamp(min=1e-36))
         # Like the gradient's sign where it is steep, but gentle where it is mostly noise.
-        step = (turned * _SHARPNESS).clamp_(-1, 1).mul_(scales[own[0]])
-        points[own].addcmul_(step, stride).clamp_(bounds.lower[place], bounds.upper[place])
+        step = (direction * _SHARPNESS).clamp_(-1, 1).mul_(scales[own[0]])
+        points[own].addcmul_(step, stride, value=-1).clamp_(
+            bounds.lower[place], bounds.upper[place]
+        )

@@ -1,6 +1,6 @@
 """Searches that choose their points without looking at the results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import torch
@@ -13,6 +13,7 @@ from gapsight.core.space import Space
 from gapsight.search.base import Search, SearchSetup
 
 _MOST_GRID_AXES = 8
+_MOST_LISTED_AXES = 12
 # Fixed, so that a sample's count of queries does not depend on the batch it is in.
 _ROUND = 8
 
@@ -55,6 +56,35 @@ def cover(problem: Problem, count: int) -> tuple[Tensor, Tensor]:
     points = problem.bounds.at(everyone, shares.flatten(0, 1)).view(len(problem), count, width)
     losses, order = sweep(problem, count, lambda rows, k: points[rows, k]).sort(dim=1, stable=True)
     return points.take_along_dim(order[..., None], dim=1), losses
+
+
+def corners(problem: Problem, row: int) -> Iterator[Tensor]:
+    """The corners of a row's bounds: all low, all high, then the others in a random order.
+
+    A picture's channel moves as one. With many axes, they are drawn without end.
+    """
+    space, own, free = problem.spaces[row], problem.streams[row], problem.bounds.free[row]
+    axes: list[slice] = []
+    circles: list[slice] = []
+    for one, place in zip(space.ranges.values(), space.slices().values(), strict=True):
+        width = one.size // one.shape[0] if len(one.shape) == 3 else 1
+        parts = (slice(at, at + width) for at in range(place.start, place.stop, width))
+        (circles if one.circular else axes).extend(part for part in parts if free[part].any())
+
+    def corner(ends: Tensor) -> Tensor:
+        shares = torch.zeros(1, len(free))
+        # A full circle has no ends.
+        anywhere = torch.rand(len(circles), generator=own)
+        for part, share in zip(axes + circles, torch.cat([ends, anywhere]), strict=True):
+            shares[0, part] = share
+        return problem.bounds.at(torch.tensor([row]), shares)[0]
+
+    yield corner(torch.zeros(len(axes)))
+    yield corner(torch.ones(len(axes)))
+    while len(axes) > _MOST_LISTED_AXES:
+        yield corner(torch.rand(len(axes), generator=own).round())
+    for number in torch.randperm(max(0, 2 ** len(axes) - 2), generator=own) + 1:
+        yield corner((number >> torch.arange(len(axes))) % 2)
 
 
 class Random(Search):
