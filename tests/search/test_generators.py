@@ -264,8 +264,8 @@ def test_every_step_is_one_pass_for_all_samples(kind):
     search = {"kind": kind, "steps": 10}
     sizes, result = batch_sizes(random_linear(), noise_images(200), change="pixels", search=search)
     assert len(result.findings) == 200
-    # Beyond the steps: screening, the unchanged image and verification.
-    assert sum(count for size, count in sizes.items() if size > 2) <= 10 + 3
+    # Beyond the steps: screening, the unchanged image, verification, and six probes of a flat loss.
+    assert sum(count for size, count in sizes.items() if size > 2) <= 10 + 3 + 6
     assert sizes[1] + sizes[2] <= TRIALS
 
 

@@ -4,6 +4,8 @@ A model that ignores a region gives a flat loss, and so does one whose outputs a
 or saturated. Only the first answers a faint change of the whole image with a faint change.
 """
 
+from collections.abc import Sequence
+
 import torch
 
 from gapsight.core.problem import Problem
@@ -11,32 +13,38 @@ from gapsight.core.streams import stream
 from gapsight.engine.cases import Case, Picture
 from gapsight.engine.prediction import Oracle
 from gapsight.search import Grid, Guided, Random, Search
-from gapsight.search.gradient import SMALL_SPACE
 
+# Among so few numbers, corners and even draws are a fair test without any signal.
+_FEW_NUMBERS = 16
 _PROBES = 6
-_FAINT = 1 / 255
+_FAINT = 2 / 255
 
 
-def was_blind(problem: Problem, row: int, search: Search, case: Case, oracle: Oracle) -> bool:
-    """Whether `search` ended without a gap where it needed a loss to follow, and had none."""
+def blind_rows(
+    problem: Problem, searches: Sequence[Search], cases: Sequence[Case], oracle: Oracle
+) -> set[int]:
+    """The rows whose search ended without a gap where it needed a loss to follow, and had none."""
+    rows = [row for row, search in enumerate(searches) if _met_a_flat_loss(problem, row, search)]
+    if not rows:
+        return set()
+    losses = [oracle.assess([_probe(cases[row], k) for row in rows]).loss for k in range(_PROBES)]
+    by_row = zip(rows, torch.stack(losses, 1).tolist(), strict=True)
+    # One pair may agree by chance.
+    return {row for row, own in by_row if len(set(own)) < _PROBES - 1}
+
+
+def _met_a_flat_loss(problem: Problem, row: int, search: Search) -> bool:
     history = problem.histories[row]
     if history.worst is None or history.worst.broken or history.stopped == "no_gradient":
         return False
-    if history.stopped != "plateau" and problem.bounds.free[row].count_nonzero() <= SMALL_SPACE:
-        return False  # The whole budget, bounds and corners included, covers so small a space.
-    follows_loss = not isinstance(search, Grid | Guided | Random)
-    in_doubt = history.resumed or (follows_loss and history.flat)
-    return in_doubt and not _is_graded(case, oracle)
+    if history.stopped != "plateau" and problem.bounds.free[row].count_nonzero() <= _FEW_NUMBERS:
+        return False
+    return history.resumed or (history.flat and not isinstance(search, Grid | Guided | Random))
 
 
-def _is_graded(case: Case, oracle: Oracle) -> bool:
-    """Whether faint changes of the whole image give losses that differ."""
-    image, generator = case.sample.image.cpu(), stream(case.seed, "graded")
-    probes = []
-    for _ in range(_PROBES):
-        # Noise alone would average out in a model that pools.
-        noise, cast = (
-            torch.rand(s, generator=generator) for s in (image.shape, (len(image), 1, 1))
-        )
-        probes.append(Picture(case, (image + 2 * _FAINT * (noise + cast - 1)).clamp(0, 1)))
-    return len(oracle.assess(probes).loss.unique()) >= _PROBES - 1
+def _probe(case: Case, number: int) -> Picture:
+    """The image under faint noise, and a faint colour cast, since noise alone may average out."""
+    image, generator = case.sample.image.cpu(), stream(case.seed, "faint change", number)
+    noise = torch.rand(image.shape, generator=generator)
+    cast = torch.rand(len(image), 1, 1, generator=generator)
+    return Picture(case, (image + _FAINT * (noise + cast - 1)).clamp(0, 1))

@@ -10,7 +10,7 @@ from gapsight.changes import Change
 from gapsight.core.history import History
 from gapsight.core.problem import Evaluator, Problem, Until
 from gapsight.core.spec import Spec
-from gapsight.engine.blindness import was_blind
+from gapsight.engine.blindness import blind_rows
 from gapsight.engine.cases import Case
 from gapsight.engine.evaluation import RobustEvaluator
 from gapsight.engine.guidance import Guide, GuidedEvaluator
@@ -76,11 +76,11 @@ class Plan(Spec):
                 self.fallback.run(problem)
         evaluator.share_worst(problem)
         obstacles: list[str | None] = [None] * len(problem)
-        for row, case in enumerate(evaluator.cases):
-            if row in fixed:
-                obstacles[row] = _TOO_TIGHT.format(self.change.phrase, case.sample.levels)
-            elif was_blind(problem, row, used[row], case, evaluator.oracle):
-                obstacles[row] = _BLIND
+        for row in fixed:
+            levels = evaluator.cases[row].sample.levels
+            obstacles[row] = _TOO_TIGHT.format(self.change.phrase, levels)
+        for row in blind_rows(problem, used, evaluator.cases, evaluator.oracle):
+            obstacles[row] = _BLIND
         return list(map(Searched, used, problem.histories, evaluator.altered, obstacles))
 
 
