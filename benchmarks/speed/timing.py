@@ -35,3 +35,8 @@ def print_comparison(title: str, seconds: dict[str, list[float]]) -> None:
             f"  {name:{width}}  {median(own):8.3f} s ({min(own):.3f} to {max(own):.3f})"
             f"  {median(ratios):6.2f} × ({min(ratios):.2f} to {max(ratios):.2f})"
         )
+
+
+def print_row(*cells: str) -> None:
+    """A row of a Markdown table."""
+    print(f"| {' | '.join(cells)} |", flush=True)

@@ -8,18 +8,20 @@ import typer
 from gapsight.cli.options import in_panel
 
 ModelSource = Annotated[
-    str, typer.Argument(metavar="MODEL", help="timm:NAME, nets.py:builder, net.onnx and so on.")
+    str, typer.Argument(metavar="MODEL", help="Such as timm:NAME, nets.py:build or net.onnx.")
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="Keys every random draw.")]
-Weights = Annotated[str | None, in_panel("Model", "FILE", "Weights for its builder.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The random seed.")]
+Weights = Annotated[str | None, in_panel("Model", "FILE", "Weights to load into the model.")]
 Classes = Annotated[
-    str | None, in_panel("Model", "A,B|FILE", "The names of its classes, in its own order.")
+    str | None, in_panel("Model", "A,B|FILE", "Class names, in the order of its outputs.")
 ]
 Task = Annotated[str | None, in_panel("Model", "TASK", "Such as detection or multilabel.")]
-Resize = Annotated[str | None, in_panel("Model", "N|H,W", "The short side, or both.")]
-Crop = Annotated[str | None, in_panel("Model", "N|H,W", "The centre crop.")]
-Mean = Annotated[str | None, in_panel("Model", "R,G,B", "Subtracted from values of 0 to 1.")]
-Std = Annotated[str | None, in_panel("Model", "R,G,B", "Divides them after that.")]
+Resize = Annotated[str | None, in_panel("Model", "N|H,W", "Resize to this short side, or size.")]
+Crop = Annotated[str | None, in_panel("Model", "N|H,W", "Then crop the centre to this size.")]
+Mean = Annotated[
+    str | None, in_panel("Model", "R,G,B", "Normalisation mean, for values of 0 to 1.")
+]
+Std = Annotated[str | None, in_panel("Model", "R,G,B", "Normalisation standard deviation.")]
 Labels = Annotated[
     str | None, in_panel("Data", "FILE", "The images' labels. By default, their folders' names.")
 ]

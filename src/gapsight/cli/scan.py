@@ -1,10 +1,11 @@
 """`gapsight scan`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from gapsight.cli import inputs
 from gapsight.cli.options import BatchSize, Device, Fresh, Images, Out, Scheduler, Workers, in_panel
 from gapsight.core.errors import InputError
 from gapsight.report.console import say
@@ -12,35 +13,27 @@ from gapsight.workflows.scan import DEFAULT_BUDGET
 
 
 def scan(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="timm:NAME, nets.py:builder, net.onnx and so on.")
-    ],
+    model: inputs.ModelSource,
     images: Images,
     out: Out = Path("gapsight-out"),
     budget: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Passes of one image through the model, in all.")
+        int, typer.Option(min=1, metavar="N", help="How many images may go through the model.")
     ] = DEFAULT_BUDGET,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Try only these changes.")
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help="Try only these changes. `swap` swaps classes' backgrounds."
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Keys every random draw.")] = 0,
-    weights: Annotated[str | None, in_panel("Model", "FILE", "Weights for its builder.")] = None,
-    classes: Annotated[
-        str | None, in_panel("Model", "A,B|FILE", "The names of its classes, in its own order.")
-    ] = None,
-    task: Annotated[
-        str | None, in_panel("Model", "TASK", "Such as detection or multilabel.")
-    ] = None,
-    resize: Annotated[str | None, in_panel("Model", "N|H,W", "The short side, or both.")] = None,
-    crop: Annotated[str | None, in_panel("Model", "N|H,W", "The centre crop.")] = None,
-    mean: Annotated[
-        str | None, in_panel("Model", "R,G,B", "Subtracted from values of 0 to 1.")
-    ] = None,
-    std: Annotated[str | None, in_panel("Model", "R,G,B", "Divides them after that.")] = None,
-    labels: Annotated[
-        str | None,
-        in_panel("Data", "FILE", "The images' labels. By default, their folders' names."),
-    ] = None,
+    seed: inputs.Seed = 0,
+    weights: inputs.Weights = None,
+    classes: inputs.Classes = None,
+    task: inputs.Task = None,
+    resize: inputs.Resize = None,
+    crop: inputs.Crop = None,
+    mean: inputs.Mean = None,
+    std: inputs.Std = None,
+    labels: inputs.Labels = None,
     masks: Annotated[
         list[str] | None, in_panel("Data", "[NAME=]DIR", "Masks of the object. May be repeated.")
     ] = None,
@@ -57,21 +50,20 @@ def scan(
 ) -> int:
     """Try realistic changes on a model, with no suite, and rank what they break.
 
-    It leaves the suite that it used, to edit and keep. The exit status is that of `run`.
+    It writes a report, and a suite that repeats the scan. The exit status is that of `run`.
+    To look for shortcuts that a model has learnt, use `discover`.
     """
     from gapsight.report.progress import progress_bars
     from gapsight.report.ranking import print_ranking
     from gapsight.workflows.scan.scanning import scan as run_scan
 
     lists = {"resize": resize, "crop": crop, "mean": mean, "std": std}
-    of_model = {"source": model, "weights": weights, "task": task, "labels": _classes(classes)}
-    of_model |= {name: _listed(given) for name, given in lists.items()}
     of_data = {"images": images, "labels": labels, "masks": _named(masks or [])}
     of_data |= {"coco": coco, "yolo": yolo, "labelme": labelme}
     say(f"Scanning within a budget of {budget:,} passes through the model (--budget).")
     with progress_bars() as progress:
         results = run_scan(
-            {name: value for name, value in of_model.items() if value},
+            inputs.stated_model(model, weights, classes, task, **lists),
             {name: value for name, value in of_data.items() if value},
             out,
             budget=budget,
@@ -86,18 +78,6 @@ def scan(
         )
     print_ranking(results)
     return results.exit_status
-
-
-def _classes(given: str | None) -> Any:
-    """A lone word that names no file is the class of a model with one score."""
-    from gapsight.models.label_files import BUILT_IN
-
-    word = given and given not in BUILT_IN and not set(given) & set(",./\\")
-    return [given] if given and word and not Path(given).exists() else _listed(given)
-
-
-def _listed(given: str | None) -> Any:
-    return [part.strip() for part in given.split(",")] if given and "," in given else given
 
 
 def _named(masks: list[str]) -> dict[str, str]:

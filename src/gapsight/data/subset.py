@@ -1,5 +1,6 @@
 """Some of the data's samples, drawn at random."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import torch
@@ -16,6 +17,26 @@ def drawn_from(data: Data, count: int | None, *keys: object) -> Data:
         return data
     order = torch.randperm(len(data), generator=stream("samples", *keys))
     return Subset(data, sorted(order[:count].tolist()))
+
+
+def balanced_order(data: Data, *keys: object) -> list[int]:
+    """All rows at random, but with the classes taking turns for as long as they last."""
+    labels, seen, turns = data.row_labels(), Counter[Label | None](), {}
+    for row in torch.randperm(len(data), generator=stream("samples", *keys)).tolist():
+        turns[row] = seen[labels[row]]
+        seen[labels[row]] += 1
+    return sorted(turns, key=turns.__getitem__)
+
+
+def split(data: Data, share: float, *keys: object) -> tuple[Data, Data]:
+    """The data without a random `share` of each class, and that share."""
+    labels = data.row_labels()
+    order = torch.randperm(len(data), generator=stream("hold out", *keys)).tolist()
+    places = {label: at for at, label in enumerate(dict.fromkeys(labels[row] for row in order))}
+    order.sort(key=lambda row: places[labels[row]])
+    held = {row for at, row in enumerate(order) if int((at + 1) * share) > int(at * share)}
+    rest = [row for row in range(len(data)) if row not in held]
+    return Subset(data, rest), Subset(data, sorted(held))
 
 
 class Subset(Data):

@@ -5,6 +5,7 @@ from gapsight.engine.cache import PredictionCache
 from gapsight.engine.cases import Case, Picture, group_by
 from gapsight.engine.cost import cost_of, evidence_passes
 from gapsight.engine.evaluation import ChangeEvaluator
+from gapsight.engine.evidence import are_borderline
 from gapsight.engine.grading import (
     WEAKEST_FIRST,
     Controls,
@@ -16,7 +17,6 @@ from gapsight.engine.grading import (
 from gapsight.engine.guidance import Guide
 from gapsight.engine.health import answers_at_random, can_fail, margin_noise
 from gapsight.engine.images import ImageWriter
-from gapsight.engine.jitter import jittered
 from gapsight.engine.loop import Logits, Loop, MetamorphicTest
 from gapsight.engine.plan import Plan, worst_points
 from gapsight.engine.prediction import Oracle, predict
@@ -32,3 +32,4 @@ from gapsight.engine.records import (
     Verdict,
 )
 from gapsight.engine.screening import NOT_FINITE, Screened
+from gapsight.engine.trajectory import broken_share

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 
 import torch
@@ -44,7 +45,10 @@ class ChangeEvaluator:
         self.spaces: Sequence[Space] = [spaces[self._home[row][0]] for row in range(len(cases))]
         parts = [s.bounds(len(rows), model.device) for s, rows in zip(spaces, groups, strict=True)]
         self.bounds = Bounds.gather(parts, groups)
-        self._faithful = all(_copy_is_faithful(model, scene) for scene in self._scenes)
+
+    @cached_property
+    def _faithful(self) -> bool:
+        return all(_copy_is_faithful(self.model, scene) for scene in self._scenes)
 
     def render(self, rows: Sequence[int], points: Tensor) -> list[tuple[list[int], Scene]]:
         """The changed scenes, each with the positions in `rows` that it holds."""

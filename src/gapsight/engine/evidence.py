@@ -1,21 +1,23 @@
 """The evidence for gaps: noise, chance, survival, a control region and the smallest failure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from gapsight.core.claim import Assessment
 from gapsight.core.intervals import Rate
 from gapsight.core.problem import SLACK
 from gapsight.core.space import Space
 from gapsight.core.streams import stream
-from gapsight.engine.cases import Picture
+from gapsight.engine.cache import content_key
+from gapsight.engine.cases import Case, Picture
 from gapsight.engine.control import search_controls
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.grading import Controls, Grade
 from gapsight.engine.images import ImageWriter
-from gapsight.engine.jitter import jittered
+from gapsight.engine.jitter import jitter_motion, jittered
 from gapsight.engine.plan import Plan
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Evidence, Scatter, ScoreMap, Smallest
@@ -67,10 +69,27 @@ def grade_of(evidence: Evidence, controls: Controls) -> Grade:
     return controls.grade(evidence.unchanged.broken, evidence.draws.count, evidence.survival.broken)
 
 
+def are_borderline(cases: Sequence[Case], controls: Controls, oracle: Oracle) -> list[bool]:
+    """Whether jitter alone breaks each unchanged image."""
+    pictures = [Picture(case, case.sample.image) for case in cases]
+    scatters = _scatter(pictures, controls.jitters, oracle) if cases else []
+    return [one.broken >= controls.borderline for one in scatters]
+
+
 def _scatter(pictures: Sequence[Picture], count: int, oracle: Oracle) -> list[Scatter]:
-    rounds = [oracle.assess([jittered(one, number) for one in pictures]) for number in range(count)]
-    margins = torch.stack([assessed.margin for assessed in rounds], 1)
-    scores = torch.stack([assessed.score for assessed in rounds], 1)
+    keys = [(content_key(p.image), p.case.sample.levels, p.case.seed) for p in pictures]
+
+    def assessed(number: int) -> Assessment:
+        outputs = oracle.remembered(
+            [("jitter", number, key) for key in keys],
+            lambda at: (jittered(pictures[at], number).image, pictures[at].case.sample.levels),
+        )
+        moved = [replace(one, motion=jitter_motion(one, number)) for one in pictures]
+        return oracle.assess(moved, outputs)
+
+    rounds = list(map(assessed, range(count)))
+    margins = torch.stack([one.margin for one in rounds], 1)
+    scores = torch.stack([one.score for one in rounds], 1)
     finite = [own[own.isfinite()].tolist() for own in scores]
     return [
         Scatter(
@@ -116,6 +135,7 @@ def _smallest(
     for row, checked in verify(evaluator, shrunk, writer, "smallest").items():
         least = checked if checked.broken else gaps[row]
         assert least.outcome is not None
+        assert least.path is not None
         found[row] = Smallest(
             words=least.words,
             parameters=least.parameters,

@@ -21,19 +21,23 @@ _SEARCH_QUALITIES = (50, 60, 90)
 
 def jittered(picture: Picture, number: int) -> Picture:
     """The picture shifted by whole pixels, up to 1% of its side, then saved as JPEG."""
+    shifted = _shifted(picture.image.cpu(), *_offsets(picture, number))
+    image = compressed(shifted, _QUALITY, picture.case.sample.levels)
+    return Picture(picture.case, image, jitter_motion(picture, number))
+
+
+def jitter_motion(picture: Picture, number: int) -> Tensor:
+    motion = _translation(*_offsets(picture, number))
+    return motion if picture.motion is None else motion @ picture.motion.cpu()
+
+
+def _offsets(picture: Picture, number: int) -> list[int]:
     generator = stream(picture.case.seed, "jitter", number)
     reaches = [max(1, int(side * _SHIFT)) for side in picture.image.shape[1:]]
-    down, right = (
+    return [
         sign * int(torch.randint(1, reach + 1, (), generator=generator))
         for sign, reach in zip(_DIRECTIONS[number % len(_DIRECTIONS)], reaches, strict=True)
-    )
-    image = compressed(
-        _shifted(picture.image.cpu(), down, right), _QUALITY, picture.case.sample.levels
-    )
-    motion = _translation(down, right)
-    if picture.motion is not None:
-        motion = motion @ picture.motion.cpu()
-    return Picture(picture.case, image, motion)
+    ]
 
 
 def randomly_transformed(scene: Scene, generators: Sequence[torch.Generator]) -> Scene:

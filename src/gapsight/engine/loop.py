@@ -3,20 +3,23 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 from torch import Tensor
 
 from gapsight.core.sample import Label, Sample
-from gapsight.engine.evidence import gather_evidence, grade_of
+from gapsight.engine.cases import Case
+from gapsight.engine.downscaling import defer_to, explore_downscaled
+from gapsight.engine.evidence import are_borderline, gather_evidence, grade_of
 from gapsight.engine.grading import Controls, Grade
 from gapsight.engine.images import ImageWriter
 from gapsight.engine.plan import OnProgress, Plan, Searched, worst_points
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Evidence, Examination, Rung
 from gapsight.engine.screening import Screened, screen
-from gapsight.engine.sharing import search_groups
-from gapsight.engine.trajectory import Trajectory, trajectory
+from gapsight.engine.sharing import SharingEvaluator, search_groups
+from gapsight.engine.trajectory import Trajectory, broken_share, trajectory
 from gapsight.engine.verdicts import verdict_of
 from gapsight.engine.verification import Verified, verify
 from gapsight.expectations import Expectation
@@ -38,6 +41,23 @@ class MetamorphicTest:
     enough: Grade
     """A gap of this grade ends a sample's way up the ladder."""
     seed: int
+    in_full: tuple[tuple[str, str | None], ...] | None = None
+    """The samples and objects that get all pictures and evidence. None stands for all. The others
+    keep pictures only of a gap, and are only tested for being `borderline`."""
+    downscale: bool = False
+    """Whether to search on copies of the size that the model sees."""
+
+    def is_in_full(self, case: Case | None) -> bool:
+        if self.in_full is None:
+            return True
+        return case is not None and (case.sample.id, case.claim.object) in self.in_full
+
+    def explore(
+        self, plan: Plan, evaluator: SharingEvaluator, on_progress: OnProgress | None = None
+    ) -> list[Searched]:
+        if self.downscale:
+            return explore_downscaled(plan, evaluator, on_progress)
+        return plan.explore(evaluator, plan.search.until, on_progress)
 
     def screen(self, samples: Sequence[Sample], oracle: Oracle) -> list[Screened]:
         aim = self.plans[0].search.target
@@ -78,21 +98,45 @@ class Loop:
         self, plan: Plan, entries: list[Screened], writer: ImageWriter, on_progress: OnProgress
     ) -> list[Examination]:
         """The phases after screening, for cases that are searched together."""
+        test = self.test
         evaluator = plan.evaluator([entry.case for entry in entries if entry.case], self.oracle)
-        searched = plan.explore(evaluator, plan.search.until, on_progress)
-        worst = verify(evaluator, worst_points(searched), writer)
-        gaps = {row: found for row, found in worst.items() if found.broken}
-        controls = self.test.controls
-        evidence = (
-            gather_evidence(controls, plan, evaluator, gaps, writer) if controls and gaps else {}
+        searched = test.explore(plan, evaluator, on_progress)
+        worst = verify(
+            evaluator, worst_points(searched), writer, gaps_only=test.in_full is not None
         )
+        evidence, grades = self._graded(plan, evaluator, worst, writer)
         records = []
         for row, (entry, one) in enumerate(zip(entries, searched, strict=True)):
-            path = trajectory(evaluator, row, one.history, entry.before, worst.get(row), writer)
-            records.append(self._record(entry, plan, one, worst.get(row), evidence.get(row), path))
-            if plan is self.test.plans[0] and (logits := _logits(entry, worst.get(row))):
+            found, path = worst.get(row), None
+            if found and test.downscale:
+                defer_to(found, one)
+            if test.is_in_full(entry.case):
+                path = trajectory(evaluator, row, one.history, entry.before, found, writer)
+            records.append(
+                self._record(entry, plan, one, found, evidence.get(row), grades.get(row), path)
+            )
+            if plan is test.plans[0] and (logits := _logits(entry, found)):
                 self.logits.append(logits)
         return records
+
+    def _graded(
+        self,
+        plan: Plan,
+        evaluator: SharingEvaluator,
+        worst: dict[int, Verified],
+        writer: ImageWriter,
+    ) -> tuple[dict[int, Evidence], dict[int, Grade]]:
+        """By row, the evidence and the grades of the gaps that get any."""
+        if (controls := self.test.controls) is None:
+            return {}, {}
+        gaps = {row: found for row, found in worst.items() if found.broken}
+        full = {row: gap for row, gap in gaps.items() if self.test.is_in_full(gap.picture.case)}
+        evidence = gather_evidence(controls, plan, evaluator, full, writer) if full else {}
+        grades = {row: grade_of(one, controls) for row, one in evidence.items()}
+        rest = [row for row in gaps if row not in full]
+        on_edge = are_borderline([evaluator.cases[row] for row in rest], controls, self.oracle)
+        grades.update(dict.fromkeys(compress(rest, on_edge), "borderline"))
+        return evidence, grades
 
     def _in_groups(
         self, plan: Plan, entries: list[Screened], writer: ImageWriter
@@ -152,15 +196,17 @@ class Loop:
         searched: Searched | None = None,
         worst: Verified | None = None,
         evidence: Evidence | None = None,
+        grade: Grade | None = None,
         path: Trajectory | None = None,
     ) -> Examination:
-        model, save, controls = self.oracle.model, self.writer.save, self.test.controls
+        model, save = self.oracle.model, self.writer.save
         sample, region, claim = entry.sample, entry.region, entry.case and entry.case.claim
         verdict, reason = verdict_of(searched, worst) if searched else (entry.verdict, entry.reason)
+        pictured = verdict == "gap" or self.test.is_in_full(entry.case)
         return Examination(
             sample=sample.id,
             verdict=verdict or "inconclusive",
-            grade=controls and evidence and grade_of(evidence, controls),
+            grade=grade,
             reason=reason,
             object=claim and claim.object,
             label=_in_words(sample.label, model),
@@ -171,13 +217,18 @@ class Loop:
             parameters=worst.parameters if worst else {},
             search=searched and searched.search.stated(),
             queries=searched.history.queries if searched else 0,
+            broken_share=round(broken_share(searched.history), 4) if searched else 0,
             stopped=searched and searched.history.stopped,
             before=entry.before,
             after=worst and worst.outcome,
             image=worst and worst.path,
             motion=worst and worst.motion,
-            original=save("original", sample.stem, sample.image, sample.levels),
-            region=None if region is None else save("region", sample.stem, region[None]),
+            original=save("original", sample.stem, sample.image, sample.levels)
+            if pictured
+            else None,
+            region=None
+            if region is None or not pictured
+            else save("region", sample.stem, region[None]),
             size=sample.size,
             frame=model.preprocessing.frame(sample.size),
             input_size=model.preprocessing.input_size(sample.size),

@@ -1,14 +1,15 @@
 """The only road to a verdict: finished images, through the model's real preprocessing."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from gapsight.core.claim import Assessment, Claim
-from gapsight.engine.cache import PredictionCache
+from gapsight.core.sample import Sample
+from gapsight.engine.cache import PredictionCache, content_key
 from gapsight.engine.cases import Picture, group_by, motion_in_input
 from gapsight.engine.records import Outcome
 from gapsight.expectations import Expectation
@@ -56,6 +57,22 @@ class Oracle:
 
     def outputs(self, images: Sequence[Tensor], levels: Sequence[int]) -> list[Tensor]:
         return predict(self.model, images, levels, self.batch_size, self.cache)
+
+    def unchanged(self, samples: Sequence[Sample]) -> list[Tensor]:
+        """The outputs for samples as they are, which every check of a run asks for."""
+        keys = [("unchanged", content_key(one.image), one.levels) for one in samples]
+        return self.remembered(keys, lambda at: (samples[at].image, samples[at].levels))
+
+    def remembered(
+        self, keys: Sequence[Hashable], make: Callable[[int], tuple[Tensor, int]]
+    ) -> list[Tensor]:
+        """Outputs by key. `make` gives the image and levels at a position, if its key is new."""
+
+        def compute(new: list[int]) -> list[Tensor]:
+            images, levels = zip(*map(make, new), strict=True)
+            return self.outputs(images, levels)
+
+        return (self.cache or PredictionCache()).outputs(self.model, keys, compute)
 
     def assess(
         self, pictures: Sequence[Picture], outputs: Sequence[Tensor] | None = None

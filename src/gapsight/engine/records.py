@@ -119,7 +119,7 @@ class Examination(Record):
     sample: str
     verdict: Verdict
     grade: Grade | None = None
-    """Of a gap, unless its evidence was turned off."""
+    """Of a gap, unless no evidence was gathered for it."""
     reason: str | None = None
     """Why it is `inconclusive` or `already_wrong`."""
     object: str | None = None
@@ -136,6 +136,8 @@ class Examination(Record):
     search: dict[str, Any] | None = None
     queries: int = 0
     """Changed images that the search tried."""
+    broken_share: float = 0
+    """The share of those that broke the expectation."""
     stopped: str | None = None
     """Why the search ended: `budget`, `goal`, `plateau`, `exhausted` or `no_gradient`."""
     before: Outcome | None = None

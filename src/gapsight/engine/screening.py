@@ -43,7 +43,7 @@ def screen(
 ) -> list[Screened]:
     """One entry per finding to come, in the samples' order."""
     samples = [replace(s, image=round_to_levels(s.image, s.levels)) for s in samples]
-    outputs = oracle.outputs([s.image for s in samples], [s.levels for s in samples])
+    outputs = oracle.unchanged(samples)
     entries = [
         (entry, output)
         for sample, output in zip(samples, outputs, strict=True)

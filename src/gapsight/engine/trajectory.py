@@ -44,6 +44,11 @@ def trajectory(
     )
 
 
+def broken_share(history: History) -> float:
+    tries = history.tries.items
+    return sum(tried.broken for tried in tries) / max(len(tries), 1)
+
+
 def _step(tried: Query) -> Step:
     target = None if tried.target_score is None else round(tried.target_score, 5)
     return Step(step=tried.step, score=round(tried.score, 5), target_score=target)

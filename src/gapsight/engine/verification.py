@@ -1,10 +1,12 @@
 """Save the image at a point, read it back, and judge what was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
+from gapsight.core.rounding import round_to_levels
 from gapsight.engine.cases import Picture
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.images import ImageWriter
@@ -13,7 +15,8 @@ from gapsight.engine.records import Motion, Outcome
 
 @dataclass(frozen=True)
 class Verified:
-    path: str
+    path: str | None
+    """None if it held, and was not to be kept."""
     point: Tensor
     picture: Picture
     """As it was read back."""
@@ -34,15 +37,28 @@ class Verified:
 
 
 def verify(
-    evaluator: ChangeEvaluator, points: Mapping[int, Tensor], writer: ImageWriter, kind: str = ""
+    evaluator: ChangeEvaluator,
+    points: Mapping[int, Tensor],
+    writer: ImageWriter,
+    kind: str = "",
+    *,
+    gaps_only: bool = False,
 ) -> dict[int, Verified]:
-    """Verify a point for each of some rows of `evaluator`."""
-    paths, pictures, verified, change = [], [], {}, evaluator.change
-    for made in evaluator.pictures(points.items()):
-        paths.append(writer.save(kind, made.case.stem, made.image, made.case.sample.levels))
-        pictures.append(Picture(made.case, writer.read(paths[-1]), made.motion))
-    outputs = evaluator.oracle.outputs_of(pictures)
-    outcomes = evaluator.oracle.outcomes(pictures, outputs)
+    """Verify a point for each of some rows of `evaluator`. `gaps_only` saves no image that held."""
+    change, oracle, verified = evaluator.change, evaluator.oracle, {}
+    pictures = [_as_stored(made) for made in evaluator.pictures(points.items())]
+    outputs = oracle.outputs_of(pictures)
+    outcomes = oracle.outcomes(pictures, outputs)
+    paths: list[str | None] = [None] * len(pictures)
+    for at, (made, outcome) in enumerate(zip(pictures, outcomes, strict=True)):
+        if gaps_only and not (outcome and outcome.margin < 0):
+            continue
+        paths[at] = file = writer.save(kind, made.case.stem, made.image, made.case.sample.levels)
+        # The file has the last word. If it holds the very values judged, that word is known.
+        if not torch.equal(read := writer.read(file), made.image):
+            pictures[at] = replace(made, image=read)
+            (outputs[at],) = oracle.outputs_of([pictures[at]])
+            (outcomes[at],) = oracle.outcomes([pictures[at]], [outputs[at]])
     for row, path, picture, output, outcome in zip(
         points, paths, pictures, outputs, outcomes, strict=True
     ):
@@ -52,6 +68,13 @@ def verify(
         within = _within_bounds(evaluator, picture)
         verified[row] = Verified(path, points[row], picture, output, outcome, within, *told)
     return verified
+
+
+def _as_stored(picture: Picture) -> Picture:
+    """A GPU's division gives the same level other last bits than reading a file does."""
+    if picture.image.is_cpu:
+        return picture
+    return replace(picture, image=round_to_levels(picture.image.cpu(), picture.case.sample.levels))
 
 
 def _within_bounds(evaluator: ChangeEvaluator, picture: Picture) -> bool:

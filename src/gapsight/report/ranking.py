@@ -35,7 +35,8 @@ def print_ranking(results: Results) -> None:
         name = plain(check.name, _STYLES.get(check.status, "bold green"))
         sentence = check.headline or check.summary
         if check.status == "inconclusive":
-            sentence = f"Inconclusive. {sentence} ({check.summary.removesuffix('.')}.)"
+            said = "too few images" in sentence and "Too few to say" in check.summary
+            sentence = sentence if said else f"Inconclusive. {sentence} ({check.summary})"
         if console.is_terminal:
             table.add_row(plain(f"{rank:>2}."), name, plain(sentence))
         else:  # A log keeps its lines whole, so that they can be searched.

@@ -9,3 +9,6 @@ class Progress:
 
     def advance(self, samples: float) -> None:
         """That many more are done. Parts of a sample count."""
+
+    def tell(self, line: str) -> None:
+        """Something is known already that the user may want before the end."""

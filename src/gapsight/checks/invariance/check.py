@@ -1,6 +1,7 @@
 """The statement that a change must not matter."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -17,10 +18,12 @@ from gapsight.checks.invariance.planning import check_change, fit_search, with_g
 from gapsight.checks.invariance.pull import steady_pull
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.invariance.sample_choice import SampleChoice
+from gapsight.checks.invariance.survey import Survey
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import FieldPath, at_field
 from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
+from gapsight.data import Data
 from gapsight.engine import Controls, EvidenceField, MetamorphicTest
 from gapsight.expectations import Expectation, default_expectation
 from gapsight.regions import Region
@@ -43,6 +46,8 @@ class Invariance(Check, PassRule, SampleChoice):
     evidence: EvidenceField = Controls()
     health_check: bool = True
     """Before a pass, show that the check can fail. Also notice a model that answers at random."""
+    survey: Survey | None = None
+    """Spend little on each sample, as a scan does."""
 
     result_type: ClassVar[type[CheckResult]] = InvarianceResult
 
@@ -55,6 +60,11 @@ class Invariance(Check, PassRule, SampleChoice):
         if self.evidence is None and self.fail_on in ("sturdy", "common"):
             message = "Without evidence a gap has no grade. Remove this, or `evidence: false`."
             refuse_field(("fail_on",), message, self.fail_on)
+        if self.survey and (self.ladder or self.fail_on in ("sturdy", "common")):
+            message = "A survey grades few gaps, which a `ladder` or this `fail_on` cannot go by."
+            refuse_field(("survey",), f"{message} Remove one of them.")
+        if self.survey and self.survey.downscale and self.region:
+            refuse_field(("survey", "downscale"), "This is for whole images. Remove it.", True)
         return self
 
     @property
@@ -68,8 +78,12 @@ class Invariance(Check, PassRule, SampleChoice):
         test = self.fitted(context)
         test = replace(test, plans=with_guide(test.plans, self.name, context))
         data = self.selected(context.data, context.model, context.seed)
-        units = list(context.units(InvarianceJob(self.name, self.folder_name, test), data))
-        findings = Findings(finding for unit in units for finding in read_findings(unit))
+        units, findings = self._examine(test, data, context)
+        if self.survey and self.evidence:
+            side = context.model.preprocessing.input_side
+            findings = self.survey.completed(
+                findings, test, data, side, lambda *given: self._examine(*given, context)[1]
+            )
         notes: list[str] = []
         if self.health_check:
             findings, notes = checked(findings, test, data, context)
@@ -82,6 +96,7 @@ class Invariance(Check, PassRule, SampleChoice):
             statement=self.statement,
             notes=(*notes, *([str(pull)] if pull else []), *self._notes(test)),
             pull=pull,
+            healthy=not notes if self.health_check else None,
             settings=self._settings(test.expect),
             score_name=test.expect.score_name,
             target=None if target is None else labels.describe(target),
@@ -106,6 +121,8 @@ class Invariance(Check, PassRule, SampleChoice):
                 check_change(change, region, expect)
             with at_field("search"):
                 plans.append(fit_search(self.search, change, expect, context))
+        # A detector's checks for lost and new objects share their tries, and surveys their jitters.
+        shares_pictures = context.model.task == "detection" or self.survey is not None
         return MetamorphicTest(
             region,
             expect,
@@ -113,11 +130,17 @@ class Invariance(Check, PassRule, SampleChoice):
             self.evidence,
             # Only a ladder's work depends on it; otherwise a new `fail_on` redoes nothing.
             enough=self.fail_on if self.ladder else "fragile",
-            # A detector's checks for lost and for new objects then share their pictures.
-            seed=derive_seed(
-                context.seed, None if context.model.task == "detection" else self.name
-            ),
+            seed=derive_seed(context.seed, None if shares_pictures else self.name),
+            in_full=() if self.survey else None,
+            downscale=bool(self.survey and self.survey.downscale),
         )
+
+    def _examine(
+        self, test: MetamorphicTest, data: Data, context: Context
+    ) -> tuple[list[Path], Findings]:
+        title = f"{self.name}: evidence" if test.in_full else self.name
+        units = list(context.units(InvarianceJob(title, self.folder_name, test), data))
+        return units, Findings(finding for unit in units for finding in read_findings(unit))
 
     def _settings(self, expect: Expectation) -> dict[str, Any]:
         try:

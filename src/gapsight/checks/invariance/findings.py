@@ -142,6 +142,15 @@ class Findings(Sequence[Finding]):
     def where(self, wanted: Callable[[Brief], object]) -> Self:
         return self._view(row for row in self._rows if wanted(self._briefs[row]))
 
+    def covers(self, samples: int) -> bool:
+        """Whether that many samples, or more, were searched to a verdict that stands."""
+        seen = set()
+        for finding in self.where(lambda one: one.verdict in SEARCHED and one.review != "invalid"):
+            seen.add(finding.sample)
+            if len(seen) >= samples:
+                return True
+        return False
+
     def positions_by(self, rank: Callable[[Brief], Any]) -> list[int]:
         """Positions in the order of `rank`, and within a rank by how far each was broken."""
         ranks = {brief: rank(brief) for brief in set(self.briefs())}

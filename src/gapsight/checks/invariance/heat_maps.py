@@ -41,7 +41,7 @@ def explained(findings: Findings, check: Check, context: Context) -> Findings:
     if model.task != "classification" or "gradients" not in model.gives:
         return findings
     first = findings.positions_by(_precedence)[:MOST_EXPLAINED]
-    chosen = [row for row in first if findings[row].verdict == "gap"]
+    chosen = [row for row in first if findings[row].evidence]
     if not chosen:
         return findings
     images = _Images([each for row in chosen for each in _both(findings[row], row, context.folder)])

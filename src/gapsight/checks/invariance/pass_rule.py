@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import Field
+
 from gapsight.checks.invariance.findings import SEARCHED, Brief, Findings, gap_rate
 from gapsight.checks.results import Status
 from gapsight.core.fields import Share
@@ -19,6 +21,8 @@ class PassRule(Spec):
     """The share of searched samples that may have such a gap."""
     allow_inconclusive: Share = 0
     allow_already_wrong: Share = 0.5
+    min_samples: int = Field(default=1, ge=1)
+    """A pass needs this many samples that were searched to a verdict."""
 
     def tally(self, whole: Findings) -> dict[str, Any]:
         """The fields of an `InvarianceResult` that follow from its findings."""
@@ -34,9 +38,14 @@ class PassRule(Spec):
         rate = gap_rate(findings, self.fail_on)
         graded = {grade: grades[grade] for grade in reversed(WEAKEST_FIRST) if grades[grade]}
         new = Rate.of(sum(gap.review is None for gap in gaps), rate.total)
+        status = self._status(counts, new)
+        summary = self._summary(counts, graded, rate, new, invalid, findings)
+        if status == "passed" and not whole.covers(self.min_samples):
+            status = "inconclusive"
+            summary += f" Too few to say: a pass needs {self.min_samples:,} images."
         return {
-            "status": self._status(counts, new),
-            "summary": self._summary(counts, graded, rate, new, invalid, findings),
+            "status": status,
+            "summary": summary,
             "counts": dict(counts),
             "grades": graded,
             "fail_on": self.fail_on,
@@ -70,6 +79,8 @@ class PassRule(Spec):
         tested = f"{rate.total:,} {noun}{'' if rate.total == 1 else 's'}"
         if counts["gap"]:
             split = ", ".join(f"{count:,} {grade}" for grade, count in grades.items())
+            if grades and (ungraded := counts["gap"] - sum(grades.values())):
+                split += f", {ungraded:,} not graded"
             parts = [f"Gaps in {counts['gap']:,} of {tested}" + (f" ({split})" if split else "")]
             if rate.count == 0:
                 parts.append(f"none is {self.fail_on} or stronger")

@@ -81,6 +81,8 @@ class InvarianceResult(CheckResult):
     mistaken_for: dict[str, int] = {}
     """The answers that those gaps gave instead, commonest first."""
     pull: Pull | None = None
+    healthy: bool | None = None
+    """Whether the health check found nothing amiss; None if it was turned off."""
     settings: dict[str, Any] = {}
     """The check as a suite file would state it, with its expectation filled in."""
     baseline: Reviewed | None = None

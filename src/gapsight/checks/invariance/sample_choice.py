@@ -1,4 +1,4 @@
-"""Keep a check to the samples of some classes."""
+"""Keep a check to some of the samples."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,11 +7,11 @@ from functools import cache
 from pydantic import Field
 
 from gapsight.core.errors import InputError, at_field, suggest
-from gapsight.core.fields import ClassNames
+from gapsight.core.fields import ClassNames, Share
 from gapsight.core.sample import Label
 from gapsight.core.spec import Spec
 from gapsight.data import Data
-from gapsight.data.subset import Subset, drawn_from
+from gapsight.data.subset import Subset, balanced_order, drawn_from, split
 from gapsight.models import Model
 
 
@@ -24,8 +24,14 @@ class SampleChoice(Spec):
     """Leave out the samples that are labelled as one of these."""
     samples: int | None = Field(default=None, ge=1)
     """Test only this many of the data's samples, drawn at random by the suite's seed."""
+    balanced: bool = False
+    """Draw those `samples` evenly across the classes."""
+    hold_out: Share = Field(default=0, lt=1)
+    """Leave out this share of each class, chosen by the seed. A scan's first round uses it."""
 
     def selected(self, data: Data, model: Model, seed: int) -> Data:
+        if self.hold_out:
+            data, _ = split(data, self.hold_out, seed)
         if self.classes or self.except_classes:
             labels = data.row_labels()
             for field in ("classes", "except_classes"):
@@ -43,6 +49,8 @@ class SampleChoice(Spec):
                 rows,
                 labels=list(dict.fromkeys(x for r in rows if (x := labels[r]) is not None)),
             )
+        if self.balanced and self.samples is not None and self.samples < len(data):
+            return Subset(data, sorted(balanced_order(data, seed)[: self.samples]))
         return drawn_from(data, self.samples, seed)
 
     def takes(self, model: Model) -> Callable[[Label | None], bool]:

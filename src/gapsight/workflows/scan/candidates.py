@@ -1,7 +1,10 @@
 """The statements that a scan can make about a model and its data, unasked."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from gapsight import changes
 from gapsight.changes import Change
@@ -11,11 +14,14 @@ from gapsight.core.errors import InputError, suggest
 from gapsight.core.scene import Scene
 from gapsight.core.space import Space
 from gapsight.data import Data
-from gapsight.engine import Controls
 from gapsight.expectations import Expectation, KeepsAnswer
 from gapsight.models import Model
-from gapsight.regions import Mask, Objects, Outside, Region
+from gapsight.regions import Foreground, Grow, Mask, Objects, Outside, Region
 from gapsight.search import CMA, Random
+
+MIN_SAMPLES = 20
+"""No gap in fewer images than this leaves room for a gap rate above one in six."""
+SWAP = "swap"
 
 _OF_THE_WHOLE: tuple[Change, ...] = (
     *(changes.Hue(), changes.Lighting(), changes.Shadow()),
@@ -32,6 +38,12 @@ _OF_A_BACKGROUND = {
 }
 # With more parameters than this, a few steps teach a search nothing that chance would not.
 _MOST_TO_STEER = 12
+_FEWEST_STEPS_TO_STEER = 8
+# These work on the photo's own pixels, so a smaller copy would be changed otherwise.
+_TIED_TO_SIZE = ("rain", "snow", "low_resolution", "noise", "jpeg")
+# Nothing is gentle about a new coat or a new backdrop, so an equal rate is a little less alarming.
+_WEIGHT_OF_REPLACING = 0.75
+_MOST_SWAPPED = 4
 _MOST_NAMED = 3
 
 
@@ -44,51 +56,85 @@ class Candidate:
     region: Region | None
     expect: Expectation | None
     space: Space
+    by_object: bool
+    """Whether an image can hold several findings."""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """More of its check's fields."""
 
     @property
-    def replaces(self) -> bool:
-        """Whether the change is always at full strength, and only its manner is searched."""
-        return all(one.idle or one.count == 1 for one in self.space.ranges.values())
+    def weight(self) -> float:
+        """Less for a change that is always at full strength, with only its manner searched."""
+        replaces = all(one.idle or one.count == 1 for one in self.space.ranges.values())
+        return _WEIGHT_OF_REPLACING if replaces else 1
 
-    def check(self, steps: int, evidence: Controls | None, samples: int | None) -> Invariance:
+    def check(self, steps: int, survey: dict[str, Any] | None, **fields: Any) -> Invariance:
         # No search with gradients, so that a step costs one pass and any model can be scanned.
-        search = CMA if self.space.free_size <= _MOST_TO_STEER else Random
+        steers = steps >= _FEWEST_STEPS_TO_STEER and self.space.free_size <= _MOST_TO_STEER
+        if survey is not None and self.region is None and self.change.kind not in _TIED_TO_SIZE:
+            survey = survey | {"downscale": True}
         return Invariance(
             name=self.name,
             statement=f"{self.subject} must not change the answer.",
             region=self.region,
             change=self.change,
             expect=self.expect,
-            search=search(steps=steps),
-            evidence=evidence,
-            samples=samples,
+            search=(CMA if steers else Random)(steps=steps),
+            min_samples=MIN_SAMPLES,
+            **{"survey": survey, **self.fields, **fields},
         )
 
 
-def candidates_for(context: Context, only: Sequence[str]) -> tuple[list[Candidate], list[str]]:
-    """Those whose name or kind of change is in `only`, or all; and what the user should know."""
+class _Statement(NamedTuple):
+    name: str
+    subject: str
+    change: Change
+    region: Region | None = None
+    fields: Mapping[str, Any] = {}
+
+
+def candidates_for(
+    context: Context, only: Sequence[str], folder: Path | None = None
+) -> tuple[list[Candidate], list[str]]:
+    """Those whose name or kind of change is in `only`, or all; and what the user should know.
+
+    `folder` is where the images lie, if they are files.
+    """
     expect, notes = _expectation(context.model, context.data)
-    scene = Scene.of([context.first_sample], [0])
-    found = [
-        Candidate(name, subject, change, region, expect, change.space(scene))
-        for name, subject, change, region in _statements(context.data)
-    ]
+    classifies = context.model.task == "classification"
+    found = list(_statements(context.data))
+    swaps = list(_swaps(context.data, folder)) if classifies and folder else []
+    if SWAP in only and not swaps:
+        raise InputError(
+            "To swap backgrounds, a scan needs a classifier, and a folder of photos for each class."
+        )
     known = [word for one in found for word in (one.name, one.change.kind)]
+    known += [word for one in swaps for word in (one.name, SWAP)]
     for word in only:
         if word not in known:
             raise InputError(f"A scan of this data has no change '{word}'. {suggest(word, known)}")
     if only:
         found = [one for one in found if one.name in only or one.change.kind in only]
+        found += [one for one in swaps if one.name in only or SWAP in only]
     elif not (context.data.mask_names or context.data.object_labels):
         notes.append("With --masks or --coco, objects and backgrounds would be tried too.")
+    if classifies and not only:
+        swap = f"`--only {SWAP}` swaps backgrounds between classes, with no masks. " * bool(swaps)
+        notes.append(
+            f"{swap}To look for a shortcut, such as a logo or the snow behind a wolf, "
+            "run `gapsight discover`."
+        )
     if context.model.preprocessing.channels == 1:
         found = [one for one in found if one.change.kind != "hue"]
         notes.append("The model takes grey images, so hue was not tried.")
-    return found, notes
+    scene = Scene.of([context.first_sample], [0])
+    return [
+        Candidate(name, subject, change, region, expect, change.space(scene), not classifies, more)
+        for name, subject, change, region, more in found
+    ], notes
 
 
-def _statements(data: Data) -> Iterator[tuple[str, str, Change, Region | None]]:
-    yield from ((change.kind, change.phrase, change, None) for change in _OF_THE_WHOLE)
+def _statements(data: Data) -> Iterator[_Statement]:
+    yield from (_Statement(change.kind, change.phrase, change) for change in _OF_THE_WHOLE)
     regions: dict[str, Region] = {name: Mask(name=name) for name in data.mask_names}
     if data.object_labels:
         regions["annotated objects"] = Objects()
@@ -96,10 +142,27 @@ def _statements(data: Data) -> Iterator[tuple[str, str, Change, Region | None]]:
         words = f"the region '{name}'" if isinstance(region, Mask) else f"the {name}"
         stem = name.replace(" ", "_")
         for word, change in _OF_AN_OBJECT.items():
-            yield f"{stem}_{word}", f"{change.phrase} on {words}", change, region
+            yield _Statement(f"{stem}_{word}", f"{change.phrase} on {words}", change, region)
         for word, change in _OF_A_BACKGROUND.items():
-            outside = Outside(region=region)
-            yield f"around_{stem}_{word}", f"{change.phrase} around {words}", change, outside
+            subject = f"{change.phrase} around {words}"
+            yield _Statement(f"around_{stem}_{word}", subject, change, Outside(region=region))
+
+
+def _swaps(data: Data, folder: Path) -> Iterator[_Statement]:
+    """The largest classes' backgrounds behind the others, and as a control behind themselves."""
+    sizes = Counter(label for label in data.row_labels() if label is not None)
+    labels = [label for label, _ in sizes.most_common() if (folder / str(label)).is_dir()]
+    around = Outside(region=Grow(region=Foreground(), by="2%"))
+    for label in labels[:_MOST_SWAPPED] if len(labels) > 1 else ():
+        change = changes.Background(folder=folder / str(label), erase_foreground=True)
+        for name, whom, choice in (
+            (f"{SWAP}_to_{label}", "another class", "except_classes"),
+            (f"{SWAP}_within_{label}", f"another '{label}', as a control,", "classes"),
+        ):
+            # Not every photo has a clear foreground.
+            fields = {choice: (label,), "allow_inconclusive": 0.5}
+            subject = f"The background of a '{label}' behind {whom}"
+            yield _Statement(name, subject, change, around, fields)
 
 
 def _expectation(model: Model, data: Data) -> tuple[Expectation | None, list[str]]:

@@ -10,9 +10,8 @@ from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.intervals import Rate
 from gapsight.models import Model
 from gapsight.report.wording import STATUSES, counted
+from gapsight.workflows.scan.candidates import MIN_SAMPLES
 
-# Nothing is gentle about a new coat or a new backdrop, so an equal rate is a little less alarming.
-_WEIGHT_OF_REPLACING = 0.75
 # A group with more of the model's classes than this, such as `animal`, is no close kinship.
 _WIDEST_FAMILY = 0.15
 # With fewer classes, nearly any other answer is the second choice.
@@ -23,26 +22,35 @@ _MANY_CLASSES = 20
 class Scanned:
     check: Invariance
     result: InvarianceResult
-    replaces: bool
+    weight: float
 
     @cached_property
     def harm(self) -> Rate:
         """The share of images with a gap. One counts from half to whole, as chance finds it too."""
-        chances = [gap.evidence.draws.value if gap.evidence else 0 for gap in _gaps(self.result)]
+        chances = [
+            gap.evidence.draws.value if gap.evidence and not self.check.survey else gap.broken_share
+            for gap in _gaps(self.result)
+        ]
         return Rate.of(round(len(chances) + sum(chances)), 2 * self.result.gap_rate.total)
 
+    @cached_property
+    def too_few(self) -> bool:
+        return not self.result.findings.covers(MIN_SAMPLES)
+
     @property
-    def least_harm(self) -> float:
-        return self.harm.low * (_WEIGHT_OF_REPLACING if self.replaces else 1)
+    def place(self) -> tuple[int, bool, float]:
+        """Among many checks of a few images, one is high by luck, so those come after."""
+        return STATUSES.index(self.result.status), self.too_few, -self.harm.low * self.weight
 
 
 def worst_first(checks: Sequence[Scanned]) -> list[Scanned]:
     """By what the images prove at least. A region that explains a change goes before it."""
-    ranked = sorted(checks, key=lambda one: (STATUSES.index(one.result.status), -one.least_harm))
+    ranked = sorted(checks, key=lambda one: one.place)
     for whole in [one for one in ranked if one.check.region is None and _gaps(one.result)]:
         place = ranked.index(whole)
         for part in ranked[place + 1 :]:
-            if part.check.change == whole.check.change and part.harm.value >= whole.harm.low:
+            alike = part.check.change == whole.check.change and part.too_few <= whole.too_few
+            if alike and part.harm.value >= whole.harm.low:
                 ranked.remove(part)
                 ranked.insert(place, part)
                 break
@@ -62,13 +70,14 @@ def headline(subject: str, result: InvarianceResult, model: Model) -> str:
         )
         why = reason.most_common(1)[0][0] if reason else "Every unchanged image is wrong already."
         return f"{subject} could not be tested. {why}"
+    enough = result.findings.covers(MIN_SAMPLES)
     if not gaps:
+        end = "." if enough else ": too few images to say that it is harmless."
         if borderline := result.grades.get("borderline"):
             verb = "was" if borderline == 1 else "were"
-            return (
-                f"{subject} breaks only {borderline:,} of {tested}, which {verb} borderline anyway."
-            )
-        return f"{subject} showed no gap on {tested}."
+            found = f"breaks only {borderline:,} of {tested}, which {verb} borderline anyway"
+            return f"{subject} {found}{end}"
+        return f"{subject} showed no gap on {tested}{end}"
     flips = [gap for gap in gaps if not _keeps_its_answer(gap)]
     drops = len(gaps) - len(flips)
     if not flips:
@@ -76,7 +85,8 @@ def headline(subject: str, result: InvarianceResult, model: Model) -> str:
     else:
         found = f"changes the answer on {len(flips):,} of {tested}"
         found += f", and sharply lowers the confidence on {drops:,} more" if drops else ""
-    return f"{subject} {found}; {_how_common(gaps)}.{_among_kin(flips, model)}"
+    caveat = "" if enough else " These are too few images to say how often."
+    return f"{subject} {found}{_how_common(gaps)}.{_among_kin(flips, model)}{caveat}"
 
 
 def second_choices(result: InvarianceResult, model: Model) -> list[str]:
@@ -103,13 +113,19 @@ def _keeps_its_answer(gap: Finding) -> bool:
 
 
 def _how_common(gaps: Sequence[Finding]) -> str:
+    """Of the gaps that were graded: all, or the worst few."""
+    graded = sum(gap.grade is not None for gap in gaps)
     common = sum(gap.grade == "common" for gap in gaps)
-    if len(gaps) == 1:
-        return "that gap is common" if common else "that gap takes a search to find"
-    if common in (0, len(gaps)):
-        every = "both" if len(gaps) == 2 else "all of these"
-        return f"{every} are common" if common else f"{every} take a search to find"
-    return f"{common:,} of these {'is' if common == 1 else 'are'} common"
+    if not graded:
+        return ""
+    if graded == 1:
+        one = "that gap" if len(gaps) == 1 else "the worst"
+        return f"; {one} is common" if common else f"; {one} takes a search to find"
+    these = "these" if graded == len(gaps) else f"the worst {graded:,}"
+    if common in (0, graded):
+        every = these if graded < len(gaps) else "both" if graded == 2 else "all of these"
+        return f"; {every} are common" if common else f"; {every} take a search to find"
+    return f"; {common:,} of {these} {'is' if common == 1 else 'are'} common"
 
 
 def _among_kin(flips: Sequence[Finding], model: Model) -> str:
