@@ -94,3 +94,47 @@ def test_a_backbone_without_a_head_is_refused(tmp_path):
     save_resnet(tmp_path).resnet.save_pretrained(tmp_path)
     with pytest.raises(gs.InputError, match="is a ResNetModel"):
         gs.load_model(tmp_path)
+
+
+def test_values_are_measured_where_the_processors_settings_do_not_tell_them(tmp_path):
+    config = {"input_size": [3, 32, 32], "crop_pct": 0.5, "mean": [0.4] * 3, "std": [0.2] * 3}
+    wrapped = hf.TimmWrapperConfig(architecture="test_resnet", pretrained_cfg=config, num_labels=3)
+    hf.TimmWrapperForImageClassification(wrapped).save_pretrained(tmp_path)
+    with pytest.raises(gs.InputError, match="cannot follow"):
+        gs.load_model(tmp_path)
+    steps = gs.load_model(tmp_path, resize=64, crop=32).preprocessing
+    assert steps.exactly(torch.full((1, 3, 40, 60), 0.8), 255) == pytest.approx(2, abs=1e-3)
+
+
+def test_a_stated_size_is_not_enough_where_the_values_cannot_be_followed(tmp_path, monkeypatch):
+    save_resnet(tmp_path)
+    monkeypatch.setattr(
+        "gapsight.models.hugging_face._Processed.__call__", lambda _, one: to_tensor(one) ** 2
+    )
+    with pytest.raises(gs.InputError, match="`mean` and `std`"):
+        gs.load_model(tmp_path, resize=20)
+    assert gs.load_model(tmp_path, resize=20, mean=0.5, std=0.5)(IMAGES).shape == (1, 2)
+
+
+def test_the_weights_that_save_pretrained_writes_load(tmp_path):
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8, "image_size": 32}
+    nets = {
+        name: hf.ViTForImageClassification(hf.ViTConfig(num_hidden_layers=layers, **sizes))
+        for name, layers in (("base", 1), ("tuned", 1), ("deeper", 2))
+    }
+    for name, net in nets.items():
+        net.save_pretrained(tmp_path / name)
+    hf.ViTImageProcessor(size=32).save_pretrained(tmp_path / "base")
+    model = gs.load_model(tmp_path / "base", weights=tmp_path / "tuned/model.safetensors")
+    torch.testing.assert_close(model.module.state_dict(), nets["tuned"].state_dict())
+    with pytest.raises(gs.InputError, match="do not fit"):
+        gs.load_model(tmp_path / "base", weights=tmp_path / "deeper/model.safetensors")
+
+
+def test_a_live_module_declares_its_task():
+    config = hf.ResNetConfig(
+        embedding_size=4, hidden_sizes=[8], depths=[1], problem_type="multi_label_classification"
+    )
+    model = gs.load_model(hf.ResNetForImageClassification(config))
+    assert model.task == "multilabel"
+    assert not any(part.guessed for part in model.reading)

@@ -1,7 +1,7 @@
 import pytest
 
 from gapsight import InputError
-from gapsight.models.imagenet import imagenet_labels
+from gapsight.models.imagenet import imagenet_labels, imagenet_of, labels_named
 from gapsight.models.labels import Labels
 
 
@@ -29,3 +29,16 @@ def test_names_are_never_matched_by_position():
     assert Labels.numbered(11).find("10") == [10]
     with pytest.raises(InputError, match="have no names"):
         Labels.numbered(2).find("cat")
+
+
+def test_a_background_class_shifts_imagenets_ids_and_groups():
+    labels = labels_named(["background", *imagenet_labels().names])
+    assert labels.find("n01440764") == labels.find("Tinca tinca") == [1]
+    assert labels.find("cat") == [282, 283, 284, 285, 286]
+
+
+def test_the_larger_imagenets_have_names_and_ids_but_no_groups():
+    known = imagenet_of(21843)
+    assert (known.name(0), known.find("n00004475"), known.groups) == ("organism", [0], {})
+    assert labels_named(list(known.names)).find("n00004475") == [0]
+    assert imagenet_of(21000) is None

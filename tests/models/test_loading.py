@@ -1,4 +1,5 @@
 import pytest
+import timm
 import torch
 import torchvision
 from PIL import Image
@@ -7,7 +8,7 @@ from skimage import data
 from torchvision.transforms.functional import to_tensor
 
 import gapsight as gs
-from support.small import noise_images, small_cnn
+from support.small import noise_images, run_check, small_cnn
 
 BUILDER = "from support.small import small_cnn\ndef build():\n    return small_cnn(seed=1)\n"
 
@@ -96,3 +97,36 @@ def test_a_frozen_script_is_measured():
     network, images = small_cnn(), noise_images()
     frozen = gs.load_model(torch.jit.freeze(torch.jit.script(network)))
     torch.testing.assert_close(frozen(images), network(images))
+
+
+@pytest.mark.parametrize("name", ["test_mambaout", "efficientvit_m0"])
+def test_timm_names_the_layer_that_counts_the_classes(tmp_path, name):
+    torch.save(timm.create_model(name, num_classes=5).state_dict(), tmp_path / "w.pt")
+    assert gs.load_model(f"timm:{name}", weights=tmp_path / "w.pt").module.num_classes == 5
+
+
+def test_features_are_no_classes(tmp_path):
+    module, images = timm.create_model("test_resnet", num_classes=0), noise_images(1, 32, 48)
+    torch.save(module.state_dict(), tmp_path / "w.pt")
+    for task in (None, "classification"):
+        model = gs.load_model("timm:test_resnet", weights=tmp_path / "w.pt", task=task)
+        with pytest.raises(gs.InputError, match="has no classifier"):
+            run_check(model, images, change="hue")
+    with pytest.raises(gs.InputError, match="has no classifier"):
+        run_check(module, images, change="hue")
+    watched = gs.load_model(module, task="regression")
+    assert watched(images).shape == (1, len(watched.labels)) == (1, module.num_features)
+    module.fc = torch.nn.Linear(module.num_features, 3)
+    assert gs.load_model(module).task == "classification"
+
+
+@pytest.mark.parametrize(("frozen", "eps"), [(True, 0), (False, 1e-5)])
+def test_a_detector_tuned_from_cocos_weights_keeps_their_eps(monkeypatch, tmp_path, frozen, eps):
+    def tiny(*_, **__):
+        return torch.nn.Sequential(torch.nn.BatchNorm2d(3))
+
+    monkeypatch.setattr(torchvision.models, "get_model", tiny)
+    norm = (torchvision.ops.FrozenBatchNorm2d if frozen else torch.nn.BatchNorm2d)(3)
+    torch.save(torch.nn.Sequential(norm).state_dict(), tmp_path / "w.pt")
+    loaded = gs.load_model("torchvision:retinanet_resnet50_fpn", weights=tmp_path / "w.pt").module
+    assert (type(loaded[0]), loaded[0].eps) == (type(norm), eps)

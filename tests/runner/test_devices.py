@@ -9,6 +9,7 @@ from torch import nn
 
 import gapsight as gs
 from gapsight.runner.devices import choose_device
+from support.forms import save_onnx
 from support.pretend_gpu import DEVICE, PretendGpu
 from support.small import StrongestChannel, noise_images, small_cnn, verdicts
 from support.tasks import RED, Segmenter, redness, scene
@@ -158,3 +159,46 @@ def test_auto_takes_the_best_device_but_leaves_a_live_module(monkeypatch, presen
     assert str(choose_device("auto", model)) == "cpu"
     model.origin = "a file"
     assert str(choose_device("auto", model)) == chosen
+
+
+@pytest.fixture
+def tf32():
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.usefixtures("tf32")
+def test_verdicts_are_computed_in_float32_and_the_users_settings_return(monkeypatch):
+    def network(images):
+        cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+        seen.append({cudnn.conv.fp32_precision, matmul.fp32_precision, cudnn.allow_tf32, matmul.allow_tf32})
+        return images.mean((2, 3))
+
+    model, seen = gs.load_model(network), []
+    have(monkeypatch, cuda=1)
+    model.judge(noise_images(), 255)
+    assert seen[-1] == {"ieee", False}
+    model(noise_images())
+    assert seen[-1] == {"tf32", True}
+
+
+def test_onnx_runs_on_the_chosen_device(monkeypatch, tmp_path):
+    import onnxruntime
+
+    file = save_onnx(small_cnn(), tmp_path / "net.onnx", noise_images(1, 11, 20))
+    cuda, cpu = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, file, options, providers):
+            super().__init__(file, options, providers=[cpu])
+            asked.append(providers)
+            self.get_providers = lambda: [one if one == cpu else one[0] for one in providers]
+
+    asked = []
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [cuda, cpu])
+    model = gs.load_model(file).on(torch.device("cpu"))
+    assert (asked, str(model.device)) == ([[cpu]], "cpu")
+    assert str(model.on(torch.device("cuda", 1)).device) == "cuda:1"
+    assert asked[-1] == [(cuda, {"device_id": 1, "use_tf32": 0}), cpu]

@@ -36,7 +36,7 @@ def decide_boxes(head: Detections, trial: Trial, configured: int | None) -> None
     reading, raw = head.reading, head.part(trial.noise.raw)
     if layout := head.yolo_layout:
         _refuse_rows(head, trial)
-        reading.decide(reading.grounds("layout"), scores="probabilities", box_format="cxcywh")
+        reading.decide(reading.grounds("layout"), scores="probabilities")
     elif has_queries(raw):
         _decide_queries(head, trial, configured)
     elif isinstance(raw, Mapping) and _TENSORFLOW & raw.keys():
@@ -48,7 +48,9 @@ def decide_boxes(head: Detections, trial: Trial, configured: int | None) -> None
         head.decide_units(head.join([head.unscaled(one.raw, one.inputs) for one in trial.ordinary]))
     if "box format" not in reading and (found := _format_by_mirroring(head, trial)):
         reading.decide("tried", "so read, boxes follow a mirrored image", box_format=found)
-    reading.decide("assumed", box_format="cxcywh" if layout or has_queries(raw) else "xyxy")
+    if layout:
+        reading.decide(reading.grounds("layout"), box_format="cxcywh")
+    reading.decide("assumed", box_format="cxcywh" if has_queries(raw) else "xyxy")
 
 
 def _refuse_rows(head: Detections, trial: Trial) -> None:

@@ -28,6 +28,11 @@ def decide_meaning(head: Classes, trial: Trial) -> None:
         return
     if head.task == "classification":
         _refuse_answers(head, trial)
+    if head.task == "segmentation" and _counts_classes(head, trial):
+        raise InputError(
+            "The model gives one map of whole numbers. List all its classes in order, as `labels` "
+            f"of the model. {_OVERRIDE}"
+        )
     independent = head.task == "multilabel" or _rows(head, [trial.noise]).shape[1] == 1
     meaning, grounds, because = (_of_independent if independent else _of_rivals)(head, trial)
     head.reading.decide(grounds, because, scores=meaning)
@@ -93,8 +98,8 @@ def _whole(rows: Tensor) -> float | None:
         if adds_up(rows, whole) or (rounded and (whole == 1 or sums.median() > 0.8 * whole)):
             return whole
     # Two or three values, such as 0 and 10, are as likely the logits of a model that is sure.
-    total = float(sums.median())
-    return total if len(rows.unique()) > 3 and adds_up(rows, total) else None
+    total, varied = float(sums.median()), len(rows.unique()) > 3
+    return total if varied and rows.max() > 1 and adds_up(rows, total) else None
 
 
 def _is_rounded(rows: Tensor, whole: float, step: float) -> bool:
@@ -125,7 +130,8 @@ def _refuse_answers(head: Classes, trial: Trial) -> None:
 
 def _counts_classes(head: Classes, trial: Trial) -> bool:
     """Class numbers may come as floats too."""
-    if not _are_whole(_rows(head, [trial.noise])):
+    noise = _rows(head, [trial.noise])
+    if noise.shape[1] > 1 or not _are_whole(noise):
         return False
     every = _rows(head, trial.ordinary + trial.extreme)
     return _are_whole(every) and len(every.unique()) > 1 and bool(every.max() > 1)

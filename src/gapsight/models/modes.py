@@ -1,7 +1,7 @@
 """Measure a module in eval mode, and leave it as it was found."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -28,16 +28,22 @@ def full_precision() -> Iterator[None]:
     settings = [backends.mkldnn.matmul, backends.mkldnn.conv]
     if torch.cuda.is_available():
         settings += [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
-    lowered = {
-        one: one.fp32_precision for one in settings if one.fp32_precision in ("tf32", "bf16")
-    }
-    for setting in lowered:
-        setting.fp32_precision = "ieee"
-    try:
+    lowered = [one for one in settings if one.fp32_precision in ("tf32", "bf16")]
+    with ExitStack() as stack:
+        for setting in lowered:
+            stack.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
+        # torch's older switches raise once they disagree with these, and a model may read them.
+        with suppress(RuntimeError):
+            if lowered and backends.cudnn.allow_tf32:
+                stack.callback(setattr, backends.cudnn, "allow_tf32", True)
+                backends.cudnn.allow_tf32 = False
+        with suppress(RuntimeError):
+            if (before := torch.get_float32_matmul_precision()) != "highest":
+                stack.callback(torch.set_float32_matmul_precision, before)
+                torch.set_float32_matmul_precision("highest")
+        for setting in lowered:
+            setting.fp32_precision = "ieee"
         yield
-    finally:
-        for setting, before in lowered.items():
-            setting.fp32_precision = before
 
 
 @contextmanager
