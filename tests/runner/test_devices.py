@@ -172,7 +172,9 @@ def tf32():
 def test_verdicts_are_computed_in_float32_and_the_users_settings_return(monkeypatch):
     def network(images):
         cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-        seen.append({cudnn.conv.fp32_precision, matmul.fp32_precision, cudnn.allow_tf32, matmul.allow_tf32})
+        seen.append(
+            {cudnn.conv.fp32_precision, matmul.fp32_precision, cudnn.allow_tf32, matmul.allow_tf32}
+        )
         return images.mean((2, 3))
 
     model, seen = gs.load_model(network), []

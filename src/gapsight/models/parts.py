@@ -95,32 +95,43 @@ def _with_a_column_per_label(head: Head, parts: dict[str, Tensor]) -> list[str]:
 
 def _rivals(task: str, trial: Trial, first: str, other: str) -> bool:
     """Whether `other` could as well be the answer, and `first` be features."""
-    parts = _per_image(trial.noise)
-    if task in ("segmentation", "regression"):
-        axes = 4 if task == "segmentation" else 2
-        ours, theirs = (parts[k].shape[1] if parts[k].ndim == axes else 1 for k in (first, other))
+    if task in ("classification", "multilabel"):
+        return _rival_scores(trial, first, other)
+    parts, axes = _per_image(trial.noise), 4 if task == "segmentation" else 2
+    ours, theirs = (parts[key].shape[1] if parts[key].ndim == axes else 1 for key in (first, other))
+    if ours == theirs or _feeds(trial, other, first):
+        return False
+    if task == "regression" or theirs == 1:
         return ours >= _FEATURES and theirs < ours
+    return not _is_width_of_features(theirs, ours)
+
+
+def _rival_scores(trial: Trial, first: str, other: str) -> bool:
     passes = [found for found in map(_per_image, trial.ordinary) if {first, other} <= found.keys()]
-    widths = parts[first][0].numel(), parts[other][0].numel()
-    if any(found[other][0].numel() != widths[1] for found in passes):
-        return False  # Scores have one width, whatever the image's size.
-    if any(found[first][0].numel() != widths[0] for found in passes):
-        return True
-    scores, rival = (
-        torch.cat([found[key].reshape(len(found[key]), -1).float().cpu() for found in passes])
-        for key in (first, other)
+    ours, theirs = (
+        [one[key].reshape(len(one[key]), -1) for one in passes] for key in (first, other)
     )
-    if _are_shares(scores) or _likeness(scores) > _likeness(rival):
+    # Scores have one width, whatever the image's size.
+    if len({rows.shape[1] for rows in theirs}) > 1:
         return False
-    if widths[0] == widths[1]:  # Such as an auxiliary head's scores.
-        agree = torch.equal(scores.argmax(1), rival.argmax(1))
-        return not agree and _likeness(rival) > _likeness(scores)
-    graph = parts_of(trial.with_gradients())
-    if _feeds(graph.get(other), graph.get(first)):
+    if len({rows.shape[1] for rows in ours}) > 1:
+        return True
+    scores, rival = (torch.cat([one.float().cpu() for one in rows]) for rows in (ours, theirs))
+    width, rival_width, lead = scores.shape[1], rival.shape[1], _likeness(scores) - _likeness(rival)
+    if _are_shares(scores) or lead > 0:
         return False
-    wide = widths[0] > widths[1] or widths[0] % _FEATURES == 0
-    fed = widths[1] > 1 and _feeds(graph.get(first), graph.get(other))
-    return wide or fed or parts[first].ndim == 1 or _likeness(rival) > _likeness(scores)
+    if width == rival_width:  # Such as an auxiliary head's scores.
+        return lead < 0 and not torch.equal(scores.argmax(1), rival.argmax(1))
+    if _feeds(trial, other, first):
+        return False
+    if lead < 0 or _feeds(trial, first, other):
+        return True
+    rectified = rival_width > width and _likeness(rival) == 0
+    return not (rectified or _is_width_of_features(rival_width, width))
+
+
+def _is_width_of_features(width: int, beside: int) -> bool:
+    return width > beside and width % _FEATURES == 0 and beside % _FEATURES != 0
 
 
 def _are_shares(rows: Tensor) -> bool:
@@ -135,11 +146,12 @@ def _likeness(rows: Tensor) -> int:
     return int(rows.shape[1] == 1 or bool((rows < 0).any()))
 
 
-def _feeds(source: Any, result: Any) -> bool:
-    """Whether `result` is computed from `source`."""
-    if not all(isinstance(one, Tensor) and one.requires_grad for one in (source, result)):
-        return False
-    with torch.enable_grad(), suppress(RuntimeError):
-        (slope,) = torch.autograd.grad(result.sum(), source, retain_graph=True, allow_unused=True)
+def _feeds(trial: Trial, source: str, result: str) -> bool:
+    """Whether the part `result` is computed from the part `source`."""
+    parts: dict[str, Any] = parts_of(trial.with_gradients)
+    # Arrays and missing parts have no graph to tell it.
+    with torch.enable_grad(), suppress(KeyError, AttributeError, TypeError, RuntimeError):
+        total = parts[result].sum()
+        (slope,) = torch.autograd.grad(total, parts[source], retain_graph=True, allow_unused=True)
         return slope is not None
     return False

@@ -69,6 +69,7 @@ class Trial:
     def mirrored(self, one: Pass) -> Pass:
         return self._run(one.inputs.flip(-1))
 
+    @cached_property
     def with_gradients(self) -> Any:
         """The output for noise, with its graph. None if the network cannot make one."""
         with suppress(Exception), torch.enable_grad():
