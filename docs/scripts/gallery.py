@@ -50,6 +50,8 @@ def extremes(change, scene, column):
             shares[0, place] = (0.2, 1, 0.8)[column]
         elif one.circular or name.rpartition(".")[2] in ("x", "y", "reach"):
             shares[0, place] = (0.1, 0.35, 0.62)[column] + 0.15 * (name in ("x", "y"))
+        elif name == "size" and "opacity" in space.ranges:
+            shares[0, place] = 1
         elif name == "saturation" or one.unchanged == one.low:
             shares[0, place] = 1
         elif one.unchanged != one.high:
@@ -83,6 +85,11 @@ def main(folder):
     for name in ("grass", "hubble_deep_field", "rocket"):
         Image.fromarray(getattr(data, name)()).save(scenes / f"{name}.png")
 
+    (donors := folder.with_name("donors")).mkdir()
+    for one in (coffee, motorcycle):
+        planes = torch.cat([one.image, one.masks["subject"][None]]).permute(1, 2, 0)
+        Image.fromarray((planes * 255).byte().numpy()).save(donors / f"{one.id}.png")
+
     # A plain board on the table stands in for a sign.
     board = Region.parse(PLATE).mask(coffee)
     signed = Sample("board", coffee.image.lerp(torch.tensor(0.85), board), "board")
@@ -99,6 +106,9 @@ def main(folder):
         "background": ("background", OUTSIDE, usual),
         "background_blur": ({"kind": "background", "blur": "3%"}, OUTSIDE, usual),
         "background_folder": ({"kind": "background", "folder": scenes}, OUTSIDE, usual),
+        "overlay": ({"kind": "overlay", "text": "DRAFT", "opacity": 0.5}, None, usual),
+        "transplant": ({"kind": "transplant", "donors": donors, "keep_off": True}, OUTSIDE, usual),
+        "inpaint": ({"kind": "inpaint", "box": [0.7, 0.65, 0.95, 0.95]}, None, usual),
         "compose": (["rotation", "fog", "noise"], None, usual),
     }
     plain = {kind: (kind, None, usual) for kind in Change.members if kind != "simulator"}

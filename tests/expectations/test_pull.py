@@ -51,7 +51,7 @@ def test_a_watermark_that_pulls_is_a_gap_though_the_answer_stays():
     result = watermarked([0, 0, 5], ["cat", "carton", "no class of the model"])
     assert (result.status, verdicts(result)) == ("failed", ["gap", "gap"])
     after = result.findings[0].after
-    assert (after.answer.text, after.margin) == ("cat (0.98), carton (0.02)", pytest.approx(-2))
+    assert (after.answer.text, after.margin) == ("cat (0.98), carton (1 in 56)", pytest.approx(-2))
 
 
 def test_a_watermark_that_only_weakens_is_no_gap():

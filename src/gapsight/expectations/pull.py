@@ -119,7 +119,7 @@ class NotDrawnTo(Expectation):
 
 
 def _chance(probability: float) -> str:
-    if probability >= 0.01:
+    if probability >= 0.1:
         return f"{probability:.2f}"
     return f"1 in {roughly(1 / probability)}" if probability > 1e-9 else "nil"
 
