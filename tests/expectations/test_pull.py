@@ -58,6 +58,10 @@ def test_a_watermark_that_only_weakens_is_no_gap():
     assert verdicts(watermarked([-8, 0, 0], ["cat"])) == ["no_gap_found"]
 
 
+def test_a_model_that_nothing_moves_does_not_pass():
+    assert verdicts(watermarked([0, 0, 0], ["cat"])) == ["inconclusive"]
+
+
 @pytest.mark.parametrize(
     ("max_rise", "after", "margin"), [(None, -7, 1), (None, -5, -1), (4, -7, -1)]
 )

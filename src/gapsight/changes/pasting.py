@@ -130,7 +130,7 @@ class Placed(Change):
             return picture, _box(*(start + np.reshape(box, (2, 2)) * (end - start)))
         if self.relative_to == "pixels":
             reduction = np.divide(single.size, single.samples[0].full_size or single.size)
-            sides = (own_size * reduction)[::-1]
+            sides = (np.array(own_size) * reduction)[::-1]
         else:
             picture = picture if self.size else _trimmed(picture)
             sides = np.array([picture.shape[2], picture.shape[1]])

@@ -106,7 +106,11 @@ class NotDrawnTo(Expectation):
         return Assessment(bound - risen.detach(), -risen, -log_odds(logits, drawn), aimed, outputs)
 
     def is_responsive(self, outputs: Sequence[Tensor]) -> bool:
-        return len({int(output.argmax()) for output in outputs}) > 1
+        """The answer changes, or two classes move against each other by more than the bound."""
+        logits = torch.stack(list(outputs))
+        moves = logits - logits[0]
+        widest = float((moves.amax(1) - moves.amin(1)).max())
+        return len(logits.argmax(1).unique()) > 1 or widest > (self.max_rise or _MAX_RISE)
 
     def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
         """The first answer, and beside it the drawn classes, which may be far from the top."""

@@ -92,7 +92,7 @@ def patch_tokens(
     for start in range(0, len(images), _BATCH):
         batch = [dino_input(one, side) for one in images[start : start + _BATCH]]
         tokens.append(network.forward_features(torch.cat(batch).to(device or "cpu"))[:, 1:].cpu())
-    return torch.cat(tokens).unflatten(1, (cells, cells))
+    return torch.cat(tokens).view(len(images), cells, cells, -1)
 
 
 @torch.no_grad()
