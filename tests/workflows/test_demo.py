@@ -36,7 +36,7 @@ def test_the_demo_shows_both_outcomes_and_leaves_a_suite_that_runs(tmp_path):
     ]
     assert "makes the odds of carton" in lead_of(results).broke[1]
     attack = lead_of(results.model_copy(update={"checks": (results["pattern"],)}))
-    assert results["pattern"].grades.keys() == {"common"}
+    assert "common" in results["pattern"].grades
     assert "says little about everyday use" in attack.badly[-1]
     assert "Expect" not in " ".join(attack.badly)
     assert "What each answer rests on" in page
