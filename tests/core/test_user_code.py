@@ -2,9 +2,8 @@ import sys
 
 import pytest
 
-from gapsight.core import user_code
 from gapsight.core.imports import with_imports
-from gapsight.core.user_code import digest_source, load_attribute
+from gapsight.core.user_code import digest_source, holding_code, load_attribute
 
 
 @pytest.fixture
@@ -37,13 +36,43 @@ def test_the_hash_follows_every_import_of_the_users_files(project, code):
     assert digest_source(f"{project / 'sim.py'}:render") != before
 
 
-def test_work_done_with_an_outdated_import_does_not_pass_for_that_of_the_edited_file(project):
-    (project / "sim.py").write_text("from rig import watts")
-    digest_source(f"{project / 'sim.py'}:render")
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from rig.lamps import GAIN\ndef gain(): return GAIN",
+        "from rig import watts\ndef gain(): return watts.GAIN",
+    ],
+    ids=["through another file", "of a package"],
+)
+def test_an_edited_import_is_loaded_anew(project, code):
+    (project / "sim.py").write_text(code)
+    assert load_attribute("sim.py:gain", project)() == 1
     (project / "rig/watts.py").write_text("GAIN = 2\n")
-    outdated = digest_source(f"{project / 'sim.py'}:render")
-    user_code._AS_FIRST_SEEN.clear()  # As in a new process.
-    assert digest_source(f"{project / 'sim.py'}:render") != outdated
+    assert load_attribute("sim.py:gain", project)() == 2
+
+
+def test_code_is_loaded_once_while_nothing_is_edited_or_a_run_uses_it(project):
+    (project / "sim.py").write_text("from rig import watts\ndef gain(): return watts.GAIN")
+    first = load_attribute("sim.py:gain", project)
+    (project / "unused.py").write_text("GAIN = 2\n")
+    assert load_attribute("sim.py:gain", project) is first
+    with holding_code({}):
+        (project / "rig/watts.py").write_text("GAIN = 20\n")
+        assert load_attribute("sim.py:gain", project) is first
+    assert load_attribute("sim.py:gain", project)() == 20
+
+
+def test_builders_of_two_folders_import_their_own_namesakes(tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "late_part.py").write_text(f"VALUE = {folder!r}")
+        (tmp_path / folder / "net.py").write_text(
+            "def build(): return __import__('late_part').VALUE"
+        )
+    assert [load_attribute(f"{name}/net.py:build", tmp_path)() for name in "aba"] == list("aba")
+    del sys.modules["late_part"]
+    with pytest.raises(ModuleNotFoundError):
+        __import__("late_part")
 
 
 @pytest.mark.parametrize("helper", ["own_settings.py", "own_package/settings.py"])

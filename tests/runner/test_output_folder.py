@@ -48,6 +48,18 @@ def test_an_input_among_the_results_is_refused_and_nothing_is_lost(suite, old, n
     assert files_in(out) == before
 
 
+@pytest.mark.parametrize("images", ["out/images/hue", "links"])
+def test_loaded_data_among_the_results_is_refused_too(suite, images):
+    out = gs.run(suite, suite.parent / "out").folder
+    links = shutil.copytree(suite.parent / "photos", suite.parent / "links")
+    (links / "worst.png").symlink_to(out / "images/hue/red.png")
+    loaded = gs.load_suite(suite).model_copy(update={"data": gs.load_data(suite.parent / images)})
+    before = files_in(out)
+    with pytest.raises(gs.InputError, match=r"The input .*png lies in"):
+        gs.run(loaded, out)
+    assert files_in(out) == before
+
+
 def test_a_suite_and_its_pictures_may_lie_beside_the_results(suite):
     assert [gs.run(suite, suite.parent).data.samples for _ in range(2)] == [1, 1]
 

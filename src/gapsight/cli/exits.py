@@ -8,6 +8,7 @@ from typing import ParamSpec
 import typer
 
 from gapsight.core.errors import InputError
+from gapsight.core.files import NO_ROOM
 from gapsight.report.console import say
 
 REFUSED = 2
@@ -27,7 +28,7 @@ def with_exit_status(command: Callable[Arguments, int]) -> Callable[Arguments, N
         except InputError as error:
             status = _stop(REFUSED, f"Error: {error}")
         except OSError as error:
-            status = _stop(REFUSED, f"Error: {_in_words(error)}. Fix that, and run this again.")
+            status = _stop(REFUSED, f"Error: {_in_words(error)}")
         except KeyboardInterrupt:
             status = _stop(INTERRUPTED, "Interrupted. Run the same command again to resume.")
         # A model's own code may call sys.exit(0), which must not read as a pass.
@@ -46,4 +47,11 @@ def _stop(status: int, message: str) -> int:
 
 def _in_words(error: OSError) -> str:
     reason = (error.strerror or str(error) or type(error).__name__).rstrip(".")
-    return f"{error.filename}: {reason}" if error.filename else reason
+    if remedy := NO_ROOM.get(error.errno):
+        file = error.filename2 or error.filename or "a temporary file"
+        return (
+            f"Writing to {file} failed: {reason}. {remedy} and run the same command again, or "
+            "choose another --out."
+        )
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{reason}. Fix that, and run this again."

@@ -1,5 +1,6 @@
 """Paths as users type them, and writes that an interruption never leaves half done."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gapsight.core.errors import InputError
+
+NO_ROOM: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space on that disk",
+    errno.EDQUOT: "Free some of your disk quota",
+    errno.EFBIG: "Raise the limit on the size of files (ulimit -f)",
+}
+"""The errors of a write that found no room, and the remedy for each."""
 
 
 def resolve_path(given: str | Path, base: Path) -> Path:
@@ -29,11 +37,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as stream:
+        with naming_the_file(path), partial.open("wb") as stream:
             yield stream
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_the_file(path: Path) -> Iterator[None]:
+    """A write that finds no room raises an error without a file's name. Give it `path`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM and error.filename is None:
+            error.filename = str(path)
+        raise
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from gapsight.core.fields import CodeReference
 from gapsight.core.hashing import digest, digest_path
 from gapsight.core.spec import Kind
-from gapsight.core.user_code import digest_source, is_named_by_file, reference_to
+from gapsight.core.user_code import digest_source, is_as_in_its_file, reference_to
 
 
 class Fingerprinted(ABC):
@@ -43,7 +43,7 @@ def _content(value: object) -> object:
     if isinstance(value, Mapping):
         return [[str(key), _content(item)] for key, item in value.items()]
     if isinstance(value, Kind) and not value.is_built_in():
-        if not is_named_by_file(type(value)):
+        if not is_as_in_its_file(type(value)):
             raise _LiveObject
         return [_content(CodeReference(reference_to(type(value)))), _content(dict(value))]
     if isinstance(value, BaseModel):

@@ -15,12 +15,12 @@ import torch
 
 from gapsight.core.errors import InputError, one_line
 from gapsight.core.sample import Sample
-from gapsight.core.user_code import import_file, imported_files
+from gapsight.core.user_code import holding_code, import_file, imported_files, reload_edited
 from gapsight.core.version import __version__
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.modes import plain_autograd
 from gapsight.runner.context import RunContext
-from gapsight.runner.devices import choose_device
+from gapsight.runner.devices import device_of_worker
 from gapsight.runner.suite import Suite
 from gapsight.runner.unit import Unit
 from gapsight.runner.worker import OnProgress, Worker
@@ -115,7 +115,7 @@ class Cluster:
         for unit in units:
             future = None
             if not unit.done:
-                work = work or self._send((unit.job, unit.data))
+                work = work or self._send((unit.job, unit.data, unit.dependencies))
                 future = self._client.submit(
                     _compute,
                     self._setup,
@@ -130,7 +130,7 @@ class Cluster:
         while ahead:
             yield _awaited(*ahead.popleft())
 
-    def _send(self, value: object) -> "Future[_Parcel]":
+    def _send(self, value: object) -> "Future[_Payload]":
         import cloudpickle
 
         try:
@@ -141,8 +141,8 @@ class Cluster:
                 " Name its code as file.py:name instead."
             ) from error
         # A task and not scattered data, so that Dask can make it again if its worker is lost.
-        key = f"parcel-{uuid.uuid4().hex}"
-        return self._client.submit(_Parcel, key, __version__, imported_files(), content, key=key)
+        key = f"payload-{uuid.uuid4().hex}"
+        return self._client.submit(_Payload, key, __version__, imported_files(), content, key=key)
 
 
 def _awaited(unit: Unit, future: "Future[None] | None") -> Unit:
@@ -166,7 +166,7 @@ def _not_shared(place: Path) -> str:
 
 
 @dataclass(frozen=True)
-class _Parcel:
+class _Payload:
     """An object in transit. It may be of the user's classes, so their files are read first."""
 
     key: str
@@ -184,37 +184,44 @@ class _Parcel:
         return cloudpickle.loads(self.content)
 
 
-class _Held:
-    """The one object of its sort that a worker's process keeps between tasks."""
+class _Cached:
+    """The one object of its kind that a worker's process keeps between tasks."""
 
     key: str | None = None
     value: Any = None
 
 
 # A model holds hooks and modes while it works, so a worker's threads take turns.
-_TURN = threading.Lock()
-_WORKER, _WORK = _Held(), _Held()
+_LOCK = threading.Lock()
+_WORKER, _WORK, _GPU_LOCK = _Cached(), _Cached(), _Cached()
 
 
-def _compute(setup: _Parcel, work: _Parcel, rows: range, place: Path) -> None:
+def _compute(setup: _Payload, work: _Payload, rows: range, place: Path) -> None:
     if not place.parent.is_dir():
         raise InputError(_not_shared(place))
-    with _TURN, plain_autograd():
+    with _LOCK, plain_autograd():
         if _WORKER.key != setup.key:
-            _WORKER.value, _WORKER.key = _start_worker(setup.open()), setup.key
-        if _WORK.key != work.key:
-            _WORK.value, _WORK.key = work.open(), work.key
-        job, data = _WORK.value
-        unit = Unit(job, data, rows, place)
-        if not unit.done:  # A lost worker may have got that far.
-            _WORKER.value.compute(unit)
+            reload_edited()  # A cluster may outlive many runs.
+            _WORKER.value, _WORKER.key = _start_worker(setup.open(), place.parents[1]), setup.key
+        with holding_code({}):
+            if _WORK.key != work.key:
+                _WORK.value, _WORK.key = work.open(), work.key
+            job, data, dependencies = _WORK.value
+            unit = Unit(job, data, rows, place, dependencies)
+            if not unit.done:  # A lost worker may have got that far.
+                _WORKER.value.compute(unit)
 
 
-def _start_worker(setup: Setup) -> Worker:
+def _start_worker(setup: Setup, store: Path) -> Worker:
     if setup.threads:
         torch.set_num_threads(setup.threads)
     model = load_model(setup.model)
-    model = model.on(choose_device(setup.device, model))
+    if _GPU_LOCK.value:
+        _GPU_LOCK.value.release()
+    device, _GPU_LOCK.value = device_of_worker(setup.device, model, store)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)  # For code that says "cuda" and no number.
+    model = model.on(device)
     model.inspect(setup.first_sample, lambda: setup.probe_samples)
     if model.weights_fingerprint() != setup.weights:
         raise InputError(

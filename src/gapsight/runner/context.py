@@ -12,10 +12,12 @@ from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.hashing import digest
 from gapsight.core.sample import Sample, Unreadable
+from gapsight.core.user_code import NamedCode
 from gapsight.core.version import __version__
 from gapsight.data import Data
 from gapsight.models import Model
 from gapsight.runner.progress import Progress
+from gapsight.runner.reuse import Reuse
 from gapsight.runner.store import Store
 from gapsight.runner.unit import Unit
 from gapsight.runner.worker import Executor, Worker
@@ -36,6 +38,7 @@ class RunContext:
         folder: Path,
         batch_size: int | None,
         progress: Progress,
+        model_code: NamedCode | None = None,
     ) -> None:
         self.model, self.data, self.checks, self.seed = model, data, checks, seed
         self.folder, self.progress = folder, progress
@@ -44,7 +47,6 @@ class RunContext:
         self.store: Store | None = None
         self.inputs: set[Path] = set()
         """The files and folders that the run reads, and so must not replace."""
-        self.reused = 0
         self.notes: list[str] = []
         with at_field("data"):
             first = _first_readable(data, model)
@@ -58,6 +60,7 @@ class RunContext:
         self.executor: Executor = Worker(model, self.first_sample, self.batch_size)
         self.weights = model.weights_fingerprint()
         self.model_fingerprint = self.weights and digest(self.weights, model.origin, probe)
+        self.reuse = Reuse(model, model_code or {})
 
     @cached_property
     def probe_samples(self) -> tuple[Sample, ...]:
@@ -89,18 +92,20 @@ class RunContext:
 
     def _plan(self, job: Job, data: Data, store: Store) -> Iterator[Unit]:
         size, recipe = self.block * job.batches_per_block, job.fingerprint()
+        dependencies = self.reuse.dependencies()
         for first in range(0, len(data), size):
             rows = range(first, min(first + size, len(data)))
-            key = self._key(recipe, data, rows)
-            unit = Unit(job, data, rows, store.place(key))
-            self.reused += key in store.inherited
+            parts = {
+                "the model": self.model.origin and self.model_fingerprint,
+                f"a part of '{job.title}'": recipe,
+                "the data": self.model.origin and recipe and data.fingerprint(rows),
+            }
+            live = next((name for name, part in parts.items() if part is None), None)
+            # A stale pass is worse than lost time, so anything live gets a key that never recurs.
+            key = uuid.uuid4().hex if live else digest(__version__, *parts.values())[:32]
+            unit = Unit(job, data, rows, store.place(key), dependencies)
+            self.reuse.vet(unit, store, live)
             yield unit
-
-    def _key(self, recipe: str | None, data: Data, rows: range) -> str:
-        # A stale pass is worse than lost time, so anything live gets a key that never recurs.
-        if self.model.origin is None or recipe is None or (read := data.fingerprint(rows)) is None:
-            return uuid.uuid4().hex
-        return digest(__version__, self.model_fingerprint, recipe, read)[:32]
 
 
 def _first_readable(data: Data, model: Model) -> Sample:

@@ -14,6 +14,8 @@ from gapsight.checks import Check, Invariance
 from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field, suggest
+from gapsight.core.reads import files_opened_in
+from gapsight.core.user_code import hashed_code, holding_code, reload_edited
 from gapsight.core.version import __version__
 from gapsight.data import resolve_data
 from gapsight.models import Model, ModelSpec, load_model
@@ -24,14 +26,12 @@ from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
 from gapsight.runner.progress import Progress
 from gapsight.runner.results import DataFacts, ModelFacts, Results
-from gapsight.runner.store import Store
+from gapsight.runner.store import Store, holds_run
 from gapsight.runner.suite import Suite, input_paths
 
 RunCheck = Callable[[Check], CheckResult]
 Conductor = Callable[[RunCheck], Sequence[CheckResult]]
 """Runs checks that it chooses as it goes, in place of the suite's, and orders their results."""
-
-_REUSED = "Unchanged work from an earlier run was reused. `--fresh` does it all again."
 
 
 def prepare(
@@ -45,7 +45,8 @@ def prepare(
     """Load the data and the model, and let every check refuse what cannot work."""
     if batch_size is not None and batch_size < 1:
         raise InputError(f"The batch size is {batch_size}. Make it 1 or more.")
-    with suite.placing_errors(), plain_autograd():
+    reload_edited()
+    with suite.placing_errors(), plain_autograd(), holding_code({}) as named:
         _in_order(suite.checks)
         _baseline(suite)
         with at_field("data"):
@@ -53,13 +54,17 @@ def prepare(
         with at_field("model"):
             model = load_model(suite.model)
         model = model.on(choose_device(device, model))
+        # Nothing tells which code built a model that was loaded before, so all of it counts.
+        source = suite.model.source if isinstance(suite.model, ModelSpec) else suite.model
+        code = hashed_code() if isinstance(source, Model) and source.origin else dict(named)
         context = RunContext(
-            model, data, suite.checks, suite.seed, folder, batch_size, progress or Progress()
+            model, data, suite.checks, suite.seed, folder, batch_size, progress or Progress(), code
         )
         context.inputs.update(input_paths(suite))
         for index, check in enumerate(suite.checks):
             with at_field("checks", index):
                 check.prepare(context)
+        context.reuse.note_globals()
     return context
 
 
@@ -74,10 +79,12 @@ def execute(
     """Run the prepared checks. `finish` gets the results while the folder is still held."""
     started, clock = datetime.now(UTC), time.monotonic()
     done: dict[str, CheckResult] = {}
+    context.inputs |= _read_in_own_folder(context)
     with (
         Store.open(context.folder, fresh=fresh, inputs=context.inputs) as store,
         suite.placing_errors(),
         plain_autograd(),
+        holding_code(context.reuse.check_code),
     ):
         context.store, context.results = store, done
         baseline = _baseline(suite)
@@ -116,13 +123,23 @@ def execute(
             },
             started=started.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - clock, 2),
-            notes=(*context.notes, *data.notes, *([_REUSED] if context.reused else [])),
+            notes=(*context.notes, *data.notes, *context.reuse.notes()),
             folder=context.folder,
         )
         results.save()
         store.prune()
         finish(results)
     return results
+
+
+def _read_in_own_folder(context: RunContext) -> set[Path]:
+    """The inputs among an earlier run's files that no suite field names, as in loaded data."""
+    if not holds_run(context.folder):
+        return set()
+    with files_opened_in(context.folder) as opened:
+        if context.data.fingerprint(range(len(context.data))) is None:
+            context.data.read(range(1), context.model.preprocessing.input_side)
+    return opened | context.reuse.model_files()
 
 
 def _loadable(model: Model | ModelSpec) -> dict[str, Any] | None:
@@ -147,6 +164,7 @@ def _baseline(suite: Suite) -> Baseline:
 def _run_check(check: Check, context: RunContext, suite: Suite, baseline: Baseline) -> CheckResult:
     clock = time.monotonic()
     context.unreadable = []
+    context.reuse.check_code.clear()
     result = check.run(context)
     if isinstance(check, Invariance) and isinstance(result, InvarianceResult):
         home = suite.file.parent if suite.file else Path.cwd()

@@ -1,5 +1,6 @@
 """The run's folder: finished work units, and the images published from them."""
 
+import filecmp
 import json
 import os
 import shutil
@@ -11,7 +12,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from gapsight.core.errors import InputError
-from gapsight.core.files import write_atomically
+from gapsight.core.files import naming_the_file, write_atomically
 from gapsight.core.output_folder import guard_output
 from gapsight.core.record import require_known_format
 from gapsight.core.version import FORMAT
@@ -60,23 +61,23 @@ class Store:
         return self.units / key
 
     def publish(self, unit: Path) -> None:
-        """Show a unit's images in the run's folder, without storing them twice if possible."""
+        """Show a unit's images in the run's folder. They are copies, since a user may edit one."""
         for file, target in self._published(unit):
-            try:
-                os.link(file, target)
-            except OSError:
+            if not (target.is_file() and filecmp.cmp(file, target, shallow=False)):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.unlink(missing_ok=True)
-                try:
-                    os.link(file, target)
-                except OSError:
+                with naming_the_file(target):
                     shutil.copyfile(file, target)
 
     def restore(self) -> None:
-        """Publish again the images that are missing from the run's folder."""
+        """Publish again the images that are missing from the run's folder, or were altered."""
         for unit in self.units.iterdir() if self.units.is_dir() else ():
-            if "." not in unit.name and not all(t.exists() for _, t in self._published(unit)):
+            if "." not in unit.name:
                 self.publish(unit)
+
+    def discard(self, key: str) -> None:
+        self.inherited.discard(key)
+        _discard(self.units / key)
 
     def prune(self) -> None:
         """Remove the units that this run did not use."""
@@ -115,15 +116,17 @@ def _discard(unit: Path) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
 
 
+def holds_run(folder: Path) -> bool:
+    return (folder / _STORE / _MARKER).is_file()
+
+
 def guard_run(folder: Path, inputs: Iterable[Path]) -> None:
     """Refuse a folder in which a run would replace one of `inputs`, or any file of the user's."""
-    marker = folder / _STORE / _MARKER
-    claimed = marker.is_file()
 
     def is_ours(path: Path) -> bool:
         # A run that was killed while it wrote the marker leaves nothing else.
-        begun = path == marker.parent and path.is_dir()
-        return claimed or (begun and all(_MARKER in file.name for file in path.iterdir()))
+        begun = path.name == _STORE and path.is_dir()
+        return holds_run(folder) or (begun and all(_MARKER in file.name for file in path.iterdir()))
 
     guard_output(folder, _OUTPUTS, is_ours=is_ours, inputs=inputs)
 

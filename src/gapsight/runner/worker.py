@@ -9,6 +9,7 @@ import torch
 
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Sample
+from gapsight.engine import PredictionCache
 from gapsight.models import Model
 from gapsight.models.fusing import fuse
 from gapsight.runner.unit import Unit
@@ -26,6 +27,7 @@ class Worker:
 
     def __init__(self, model: Model, first_sample: Sample, batch_size: int) -> None:
         self.model, self.first_sample, self.batch_size = model, first_sample, batch_size
+        self.cache = PredictionCache()
 
     @cached_property
     def fused_model(self) -> Model:
@@ -45,6 +47,7 @@ class Worker:
                     lambda: self.fused_model,
                     self.batch_size,
                     lambda share: on_progress(unit, share),
+                    self.cache,
                 )
             except (RuntimeError, MemoryError) as error:
                 if not _is_out_of_memory(error):
