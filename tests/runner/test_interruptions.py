@@ -13,9 +13,9 @@ import gapsight as gs
 from gapsight.engine import images as writer
 from gapsight.runner.unit import Unit
 
-# The model kills its own process at the pass that a file names, so each moment is exact.
+# The model kills its own process within the unit that a file names, so each moment is exact.
 NETS = """
-import os, signal
+import os, signal, traceback
 from pathlib import Path
 import torch
 from torch import nn
@@ -23,11 +23,13 @@ from torch import nn
 HERE = Path(__file__).parent
 
 class Net(nn.Sequential):
-    passes = 0
+    units = set()
 
     def forward(self, images):
-        Net.passes += 1
-        order = HERE / f"kill at {Net.passes}"
+        for frame, _ in traceback.walk_stack(None):
+            if frame.f_code.co_qualname == "Unit.compute":
+                Net.units.add(frame.f_locals["self"].place)
+        order = HERE / f"kill at {len(Net.units)}"
         try:
             order.unlink()
         except FileNotFoundError:
@@ -94,7 +96,7 @@ def finished_units(out):
 def test_a_run_that_is_killed_again_and_again_resumes(project, undisturbed, tmp_path):
     command = [sys.executable, "-m", "gapsight", "run", project / "suite.yaml", "--out", tmp_path]
     kept = [set()]
-    for moment in (21, 30, 18):
+    for moment in (2, 4):
         (project / f"kill at {moment}").touch()
         assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
         kept.append(finished_units(tmp_path))
@@ -135,10 +137,10 @@ def test_a_lost_workers_units_are_done_again(project, undisturbed, tmp_path):
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", memory_limit=0, **addresses
     ) as cluster:
-        # This process is far past that pass already, so only a worker can meet the order.
-        (project / "kill at 9").touch()
+        # This process computes no unit, so only a worker can meet the order.
+        (project / "kill at 2").touch()
         results = gs.run(project / "suite.yaml", tmp_path, scheduler=cluster.scheduler_address)
-    assert not (project / "kill at 9").exists()
+    assert not (project / "kill at 2").exists()
     assert outcome(results) == undisturbed
     loads = (project / "loads").read_text().split()
     assert len(loads) == len(set(loads)) >= 3, "each process loads the model once"

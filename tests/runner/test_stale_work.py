@@ -182,17 +182,19 @@ def test_a_simulators_file_redoes_its_own_check_and_no_other(project):
     assert (status, "was reused" in notes, "lamp has changed" in notes) == ("failed", True, True)
 
 
-def test_a_module_of_the_program_is_left_alone_and_named_until_it_is_reloaded(project, monkeypatch):
-    (project / "net.py").write_text(NET + "from knob import gain")
+def test_modules_of_the_program_are_left_alone_and_named_until_reloaded(project, monkeypatch):
+    (project / "net.py").write_text(NET + "from panel import gain")
+    (project / "panel.py").write_text("from knob import gain")
     (project / "knob.py").write_text(HIDDEN.format(0))
     monkeypatch.syspath_prepend(project)
-    knob = importlib.import_module("knob")
+    importlib.import_module("panel")
     assert run() == ("passed", "")
     (project / "knob.py").write_text(HIDDEN.format(900))
-    assert "knob.py was saved after your program imported it" in run(fresh=True)[1]
-    importlib.reload(knob)
+    for name in ("knob", "panel"):
+        assert f"{name}.py before an edit, so the old code was tested" in run(fresh=True)[1]
+        importlib.reload(sys.modules[name])
     status, notes = run()
-    assert (status, "was saved" in notes) == ("failed", False)
+    assert (status, "old code" in notes) == ("failed", False)
 
 
 def test_an_upgrade_or_a_unit_without_a_record_is_done_again(project, monkeypatch):

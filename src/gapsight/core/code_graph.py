@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from gapsight.core import reads
 from gapsight.core.imports import (
@@ -43,14 +43,15 @@ def users_modules() -> list[tuple[str, Path, ModuleType]]:
 
 
 def outdated(files: set[Path]) -> list[Path]:
-    """Those of `files` that the user's own program imported, and that were saved since."""
+    """Those of `files` that the user's own program imported, and that hold old code."""
     found = set()
     for name, file, module in users_modules():
         if file in files and not name.startswith((FILE_MODULE_PREFIX, "__")):
             if file not in IMPORTS:
                 known = None if _saved_since_compiled(file, module) else stamp(file)
                 IMPORTS[file] = Import(known, for_a_suite=False)
-            if not IMPORTS[file].for_a_suite and IMPORTS[file].stamp != stamp(file):
+            saved_since = IMPORTS[file].stamp != stamp(file)
+            if not IMPORTS[file].for_a_suite and (saved_since or _holds_replaced_code(module)):
                 found.add(file)
     return sorted(found)
 
@@ -105,6 +106,17 @@ def _named_files(file: Path, mentions: Mentions) -> set[Path]:
     paths = (folder / name for folder in (file.parent, Path.cwd()) for name in mentions.file_names)
     # Path.is_file raises for a name that is too long.
     return {path for path in paths if os.path.isfile(path) and users_file(str(path))}  # noqa: PTH113
+
+
+def _holds_replaced_code(module: ModuleType) -> bool:
+    """Whether it took a function or class from another module, which was reloaded afterwards."""
+    for value in list(vars(module).values()):
+        if isinstance(value, FunctionType | type) and value.__module__ != module.__name__:
+            home = sys.modules.get(value.__module__)
+            made = (file := file_of(home)) and IMPORTS.get(file)
+            if made and made.reloaded and getattr(home, value.__name__, value) is not value:
+                return True
+    return False
 
 
 def _saved_since_compiled(file: Path, module: ModuleType) -> bool:

@@ -45,6 +45,7 @@ class Import:
     stamp: Stamp
     for_a_suite: bool
     """Otherwise the user's own program imported the module, and holds on to it."""
+    reloaded: bool = False
 
 
 SOURCES: dict[Path, Source] = {}
@@ -152,8 +153,12 @@ def _responsible(frames: list[FrameType], modules: list[str]) -> list[Source]:
 def _on_import(name: str, sources: list[Source], named: bool) -> None:
     path = _absolute(source_from_cache(name) if name.endswith(".pyc") else name)
     if file := users_file(str(path)):
-        IMPORTS[file] = Import(stamp(file), for_a_suite=named or bool(sources))
-        if named or sources:
+        for_a_suite = named or bool(sources)
+        reloaded = not for_a_suite and file in STAMPS
+        IMPORTS[file] = Import(stamp(file), for_a_suite, reloaded)
+        if reloaded:
+            STAMPS[file] = None  # So that the code which imported from it counts as edited.
+        if for_a_suite:
             _on_access(path, sources, writes=False)
             _on_access(file, sources, writes=False)
 

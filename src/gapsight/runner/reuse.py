@@ -67,8 +67,8 @@ class Reuse:
 
     def notes(self) -> list[str]:
         notes = [
-            f"{file} was saved after your program imported it, so its OLD code was tested. Reload "
-            "it with importlib.reload, or restart Python."
+            f"Your program imported {file} before an edit, so the old code was tested. Reload it "
+            "with importlib.reload, or restart Python."
             for file in sorted(self._outdated)
         ]
         if self._reused:
