@@ -50,9 +50,7 @@ def extremes(change, scene, column):
             shares[0, place] = (0.2, 1, 0.8)[column]
         elif one.circular or name.rpartition(".")[2] in ("x", "y", "reach"):
             shares[0, place] = (0.1, 0.35, 0.62)[column] + 0.15 * (name in ("x", "y"))
-        elif name == "size" and "opacity" in space.ranges:
-            shares[0, place] = 1
-        elif name == "saturation" or one.unchanged == one.low:
+        elif (name == "size" and "opacity" in space.ranges) or name == "saturation" or one.unchanged == one.low:
             shares[0, place] = 1
         elif one.unchanged != one.high:
             shares[0, place] = (0, 1, number % 2)[column]
@@ -109,6 +107,7 @@ def main(folder):
         "overlay": ({"kind": "overlay", "text": "DRAFT", "opacity": 0.5}, None, usual),
         "transplant": ({"kind": "transplant", "donors": donors, "keep_off": True}, OUTSIDE, usual),
         "inpaint": ({"kind": "inpaint", "box": [0.7, 0.65, 0.95, 0.95]}, None, usual),
+        "tone": ({"kind": "tone", "gains": [1.15, 1, 0.85]}, None, usual),
         "compose": (["rotation", "fog", "noise"], None, usual),
     }
     plain = {kind: (kind, None, usual) for kind in Change.members if kind != "simulator"}

@@ -28,6 +28,7 @@ VARIANTS = {
     "transplant": {"kind": "transplant", "donors": "cut-outs", "keep_off": True},
     "transplant in place": {"kind": "transplant", "donors": "cut-outs", "place": "original"},
     "inpainted shape": {"kind": "inpaint", "image": "cut-outs/1.png", "box": [0.2, 0.2, 0.6, 1]},
+    "tone": {"kind": "tone", "gains": [1.2, 1, 0.8], "contrast": 0.8, "saturation": 0.5},
     "simulator": {**SIMULATOR, "parameters": {"gain": {"range": [0.2, 0.9], "unchanged": 0.7}}},
     "simulator without a resting point": {
         **SIMULATOR,

@@ -15,6 +15,7 @@ from gapsight.changes.repaint import Repaint
 from gapsight.changes.sensor import Jpeg, Noise
 from gapsight.changes.simulator import Simulator
 from gapsight.changes.text import Text
+from gapsight.changes.tone import Tone
 from gapsight.changes.warp import Warp
 from gapsight.changes.weather import Fog, Rain, Snow
 from gapsight.changes.wrap import Texture, Wrap
@@ -52,6 +53,7 @@ __all__ = [
     "Space",
     "Text",
     "Texture",
+    "Tone",
     "Transplant",
     "Warp",
     "Wrap",

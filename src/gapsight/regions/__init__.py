@@ -7,6 +7,7 @@ from gapsight.regions.colour import Colour
 from gapsight.regions.edges import Grow, Shrink, Soft
 from gapsight.regions.foreground import Foreground
 from gapsight.regions.objects import Objects
+from gapsight.regions.part import Part
 from gapsight.regions.shapes import Box, Polygon
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "MissingRegion",
     "Objects",
     "Outside",
+    "Part",
     "Polygon",
     "Region",
     "Shrink",
