@@ -14,7 +14,7 @@ def compare(
     b: Annotated[Path, typer.Argument(metavar="B", help="The folder of the later run.")],
     json: Json = None,
 ) -> int:
-    """Set two runs side by side: gaps, coverage and stability."""
+    """Compare two runs: their gaps, neuron coverage and explanation stability."""
     from gapsight.workflows.compare.comparing import compare as compare_runs
     from gapsight.workflows.compare.terminal import print_comparison
 

@@ -13,7 +13,7 @@ from gapsight.report.wording import counted
 def export(
     folder: Run = Path("gapsight-out"),
     out: Annotated[
-        Path, typer.Option("--out", metavar="OUT", help="A new or empty folder for the set.")
+        Path, typer.Option("--out", metavar="OUT", help="A new or empty folder for the images.")
     ] = Path("gapsight-gaps"),
     checks: Annotated[
         list[str] | None,
@@ -22,15 +22,18 @@ def export(
     weakest: Annotated[
         str,
         typer.Option(
-            metavar="GRADE", help="Leave out weaker gaps: borderline, fragile, sturdy or common."
+            metavar="GRADE",
+            help="The lowest grade to export: borderline, fragile, sturdy or common.",
         ),
     ] = "borderline",
     model_labelled: Annotated[
         bool,
-        typer.Option("--model-labelled", help="Take a detector's own boxes, not the annotations."),
+        typer.Option(
+            "--model-labelled", help="Label with the detector's own boxes, not the annotations."
+        ),
     ] = False,
 ) -> int:
-    """Write a run's gaps as a training set: class folders, or COCO for a detector."""
+    """Write the images that the model failed on as a training set: class folders, or COCO."""
     from gapsight.workflows.export.manifest import MANIFEST_FILE
     from gapsight.workflows.export.writing import export as export_run
 

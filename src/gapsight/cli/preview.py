@@ -20,7 +20,7 @@ def preview(
 ) -> int:
     """Show what a suite will do to the images, and estimate how long it will take.
 
-    It draws the regions, the model's crop and each change at its extremes, and searches nothing.
+    It draws the regions, the model's crop and each change at its limits. It runs no search.
 
     An earlier run in DIR stays as it is.
     """

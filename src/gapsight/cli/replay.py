@@ -14,23 +14,29 @@ def replay(
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="OTHER",
-            help="A model as a suite names it, or a suite file. By default, the run's own.",
+            metavar="MODEL",
+            help="Such as timm:resnet50, net.py:build or a suite file. By default the run's own.",
         ),
     ] = None,
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Other weights for that model.")
     ] = None,
-    check: Annotated[str | None, typer.Option(metavar="NAME", help="Only this check.")] = None,
-    sample: Annotated[str | None, typer.Option(metavar="ID", help="Only this sample.")] = None,
-    object: Annotated[str | None, typer.Option(metavar="NAME", help="Only this object.")] = None,
+    check: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Replay only this check.")
+    ] = None,
+    sample: Annotated[
+        str | None, typer.Option(metavar="ID", help="Replay only this image.")
+    ] = None,
+    object: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Replay only this object.")
+    ] = None,
     json: Json = None,
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> int:
-    """Send a run's saved images through a model, and tell fixed from still failing.
+    """Test a model on the worst images of a run, to see which gaps are fixed.
 
-    It exits with 1 if an image fails, else 3 if one could not be judged, else 0.
+    Exit status: 0 all passed, 1 an image failed, 2 bad input, 3 an image could not be judged.
     """
     from gapsight.report.progress import progress_bars
     from gapsight.workflows.replay.replaying import replay as replay_run

@@ -7,7 +7,7 @@ from gapsight.report.console import say
 
 
 def report(folder: Run = Path("gapsight-out")) -> int:
-    """Write a finished run's report and CI files again, without its model or its data."""
+    """Rebuild the HTML report and the CI files of a run. It needs no model and no data."""
     from gapsight.workflows.rebuild import rebuild
 
     say(f"Report: {rebuild(folder)}")

@@ -13,7 +13,7 @@ def run(
     out: Out = Path("gapsight-out"),
     baseline: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Accepted gaps, in place of the suite's `baseline`."),
+        typer.Option(metavar="FILE", help="Known gaps that fail no check, from `gapsight accept`."),
     ] = None,
     fresh: Fresh = False,
     batch_size: BatchSize = None,
@@ -23,7 +23,7 @@ def run(
 ) -> int:
     """Run the checks of a suite, and write a report.
 
-    It exits with 1 if a check failed, else 3 if one was inconclusive, else 0; with 2 on bad input.
+    Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 a check was inconclusive.
     """
     from gapsight.report.progress import progress_bars
     from gapsight.report.terminal import print_summary

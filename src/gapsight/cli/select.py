@@ -19,17 +19,27 @@ class By(StrEnum):
 
 def select(
     suite: SuiteFile,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the lists.")] = Path(
-        "gapsight-select"
-    ),
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the subset and the ranking.")
+    ] = Path("gapsight-select"),
     check: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The coverage check whose criteria count.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Use the criteria of this coverage check. By default, the suite's first.",
+        ),
     ] = None,
-    by: Annotated[By | None, typer.Option(help="The ranking. Classifiers get deepgini.")] = None,
+    by: Annotated[
+        By | None,
+        typer.Option(
+            help="Rank by uncertainty (deepgini, the default for a classifier) or by the "
+            "neuron coverage that an image adds."
+        ),
+    ] = None,
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> int:
-    """Find a small subset with the same coverage, and the inputs most likely to be wrong."""
+    """Pick a small subset with the same neuron coverage, and rank the images to label first."""
     from gapsight.report.progress import progress_bars
     from gapsight.workflows.select.selecting import select as select_from
 
