@@ -50,7 +50,11 @@ def extremes(change, scene, column):
             shares[0, place] = (0.2, 1, 0.8)[column]
         elif one.circular or name.rpartition(".")[2] in ("x", "y", "reach"):
             shares[0, place] = (0.1, 0.35, 0.62)[column] + 0.15 * (name in ("x", "y"))
-        elif (name == "size" and "opacity" in space.ranges) or name == "saturation" or one.unchanged == one.low:
+        elif (
+            (name == "size" and "opacity" in space.ranges)
+            or name == "saturation"
+            or one.unchanged == one.low
+        ):
             shares[0, place] = 1
         elif one.unchanged != one.high:
             shares[0, place] = (0, 1, number % 2)[column]
