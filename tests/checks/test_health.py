@@ -2,12 +2,11 @@ import pytest
 import torch
 
 import gapsight as gs
-from gapsight.core.reading import Decision
 from gapsight.engine import answers_at_random
 from gapsight.expectations import NoNewObjects
-from gapsight.models import Model
+from gapsight.models.reading import decisions
 from support.small import StrongestChannel, flat_images, noise_images, run_check, verdicts
-from support.tasks import RED, BlobDetector, Segmenter, Steering, scene
+from support.tasks import RED, BlobDetector, Segmenter, Steering, redness, scene
 
 REDS = flat_images((0.8, 0.2, 0.2))
 MILD = {"change": {"kind": "pixels", "epsilon": 0.01}, "search": {"kind": "random", "steps": 4}}
@@ -83,27 +82,54 @@ def test_it_costs_a_few_passes():
     assert 2 < passes() - passes(health_check=False) <= 5
 
 
-def misread(network, monkeypatch, **stated):
-    """The model as a wrong guess would read it: `stated` stands for that guess."""
-    guess = Decision(about="scores", value=stated["outputs"], grounds="tried", field="outputs")
-    monkeypatch.setattr(Model, "reading", (guess,))
-    return gs.load_model(network, **stated)
+def only_the_health_check_objects(model, data, **fields):
+    statuses = [
+        run_check(
+            model,
+            data,
+            change="hue",
+            search={"kind": "grid", "steps": 8},
+            health_check=on,
+            **fields,
+        )[0].status
+        for on in (False, True)
+    ]
+    return statuses == ["passed", "inconclusive"]
 
 
-def test_it_alone_catches_similarities_that_are_read_as_probabilities(monkeypatch):
+def test_it_alone_catches_similarities_that_are_read_as_probabilities():
     def similarities(images):
         red, _, blue = images.mean((2, 3)).unbind(1)
         return 0.2 + 0.1 * torch.stack([red, 0 * red, 0 * red, blue], 1)
 
-    model = misread(
-        similarities, monkeypatch, outputs="probabilities", labels=["truck", "car", "bus", "sky"]
-    )
+    model = gs.load_model(similarities, labels=["truck", "car", "bus", "sky"])
+    misread = model.read_as(decisions("tried", scores="probabilities"))
     expect = {"kind": "stays_in", "classes": ["truck", "car", "bus"]}
-    for health_check, status in ((False, "passed"), (True, "inconclusive")):
-        result, _ = run_check(
-            model, REDS, change="hue", expect=expect, search="grid", health_check=health_check
-        )
-        assert result.status == status
+    assert only_the_health_check_objects(misread, REDS, expect=expect)
+
+
+def test_it_alone_catches_sigmoids_that_are_read_as_a_softmax(monkeypatch):
+    def detr(images):
+        sure = 20 * redness(images).mean((1, 2)).clamp(min=0) - 6
+        logits = torch.stack([sure, 0 * sure - 12, 0 * sure - 12], 1)[:, None]
+        return {"logits": logits, "pred_boxes": torch.full((len(images), 1, 4), 0.5)}
+
+    assert run_check(detr, REDS, change="hue")[0].status == "failed"
+    monkeypatch.setattr("gapsight.models.detections._require_softmax", lambda logits: None)
+    misread = gs.load_model(detr).read_as(decisions("tried", classes=2))
+    assert only_the_health_check_objects(misread, REDS)
+
+
+def test_it_alone_catches_a_class_number_that_is_read_as_the_score(monkeypatch):
+    def end_to_end(images):
+        rows = torch.zeros(len(images), 300, 6)
+        rows[:, 0] = torch.tensor([4.0, 4, 10, 8, 0, 1])
+        rows[:, 0, 4] = redness(images).mean((1, 2)).clamp(min=0.01)
+        return rows
+
+    monkeypatch.setattr("gapsight.models.box_reading._refuse_rows", lambda head, trial: None)
+    misread = gs.load_model(end_to_end, outputs="yolov8", labels=["head", "helmet"])
+    assert only_the_health_check_objects(misread, REDS)
 
 
 def at_random(noise):

@@ -18,6 +18,8 @@ def test_the_wheel_holds_every_file_of_the_package_and_its_licence(tmp_path):
     assert {name for name in names if not name.startswith(about)} == own
     assert {
         "gapsight/py.typed",
+        "gapsight/changes/fonts/cjk.otf",
+        "gapsight/changes/fonts/OFL.txt",
         "gapsight/report/templates/report.html.j2",
         "gapsight/workflows/demo/suite.yaml",
         "gapsight/workflows/demo/masks/subject/cat.png",
