@@ -124,7 +124,7 @@ def test_it_alone_catches_a_class_number_that_is_read_as_the_score(monkeypatch):
     def end_to_end(images):
         rows = torch.zeros(len(images), 300, 6)
         rows[:, 0] = torch.tensor([4.0, 4, 10, 8, 0, 1])
-        rows[:, 0, 4] = redness(images).mean((1, 2)).clamp(min=0.01)
+        rows[:, 0, 4] = redness(images).mean((1, 2)).clamp(0.01, 0.95)
         return rows
 
     monkeypatch.setattr("gapsight.models.box_reading._refuse_rows", lambda head, trial: None)
