@@ -27,6 +27,10 @@ def discover(
         typer.Option(metavar="A,B", help="Only these families: overlay, capture, part, probe."),
     ] = None,
     seed: inputs.Seed = 0,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Settled cues. By default, DIR/suite.baseline.json."),
+    ] = None,
     weights: inputs.Weights = None,
     classes: inputs.Classes = None,
     task: inputs.Task = None,
@@ -60,6 +64,7 @@ def discover(
             budget=budget,
             only=[word for words in only or () for word in words.replace(",", " ").split()],
             seed=seed,
+            baseline=baseline,
             fresh=fresh,
             batch_size=batch_size,
             device=device,

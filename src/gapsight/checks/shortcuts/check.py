@@ -104,6 +104,9 @@ class Shortcuts(Check):
             left_out=tuple(left_out),
             min_effect=self.min_effect,
             passes=trials.spent,
+            classes=tuple(one.name for one in self._wanted(context)),
+            suggested=len(suggested),
+            tested=len(tested),
         ).reviewed({})
 
     def _wanted(self, context: Context) -> list[Target]:

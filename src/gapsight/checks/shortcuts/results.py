@@ -113,6 +113,30 @@ class Cue(Record):
     """How to see it, put it in and take it out."""
     review: Review | None = None
     """A baseline's decision. A cue with one neither fails the check nor leaves it in doubt."""
+    review_note: str | None = None
+    """The baseline's note on it, or why its entry there no longer covers it."""
+
+    def is_suspect(self) -> bool:
+        """Whether it fails its check or leaves it in doubt, unless a baseline settles it."""
+        return self.verdict == "shortcut" or (self.verdict == "unsure" and self.moves)
+
+    def row(self) -> Row:
+        """The cue as flat values. Every cue has the same columns."""
+        plain = "id", "family", "verdict", "toward", "name", "review", "model_labelled"
+        found = self.occurrence
+        row: Row = {name: getattr(self, name) for name in plain}
+        row["share_in_class"] = found.inside.value if found else None
+        row["share_outside"] = found.outside.value if found else None
+        for name, effect in (("put_in", self.put_in), ("taken_out", self.taken_out)):
+            row |= {
+                f"{name}_turned": effect.turned.value if effect else None,
+                f"{name}_control_turned": effect.control_turned.value if effect else None,
+                f"{name}_net": effect.net.value if effect else None,
+                f"{name}_net_low": effect.net.low if effect else None,
+                f"{name}_net_high": effect.net.high if effect else None,
+                f"{name}_p_value": effect.p_value if effect else None,
+            }
+        return row | {"sentence": self.sentence}
 
 
 class ShortcutsResult(CheckResult):
@@ -127,6 +151,16 @@ class ShortcutsResult(CheckResult):
     min_effect: float = 0.1
     passes: int = 0
     """Of one image through the model."""
+    classes: tuple[str, ...] = ()
+    """Those that the check was kept to, if it was."""
+    suggested: int = 0
+    """The number of cues that an occurrence's p-value is corrected for."""
+    tested: int = 0
+    """The number that an effect's is corrected for."""
+    baseline: str | None = None
+    """The baseline file that the run read."""
+    suite: str | None = None
+    """The suite that `discover` wrote."""
 
     def reviewed(self, reviews: Mapping[str, Review]) -> Self:
         """With these decisions on its cues, by id, and the status and summary that follow."""
@@ -153,27 +187,37 @@ class ShortcutsResult(CheckResult):
 
     def rows(self) -> list[Row]:
         """One for each cue, or else one for the check."""
-        plain = {"id", "family", "verdict", "toward", "name", "review", "sentence"}
-        return [
-            {
-                "check": self.name,
-                **cue.model_dump(include=plain),
-                "effect": cue.put_in and cue.put_in.net.value,
-            }
-            for cue in self.cues
-        ] or super().rows()
+        return [{"check": self.name, **cue.row()} for cue in self.cues] or super().rows()
 
     def figures(self) -> Figures:
-        return {
-            f"{cue.name}, toward {cue.toward}": (effect.net.value, f"{effect.net.value:.0%} turned")
-            for cue in self.cues
-            if (effect := cue.put_in) and cue.verdict != "object"
-        }
+        """The net share of photos that each cue turns when it is put in."""
+        figures: Figures = {}
+        for cue in self.cues:
+            if net := cue.put_in and cue.put_in.net:
+                span = f"{net.low:z.0%} to {net.high:z.0%}"
+                figures[cue.id] = net.value, f"{cue.verdict}: turns {net.value:z.0%} ({span})"
+        return figures
+
+    def differences(self, other: Self) -> list[str]:
+        fields = "families", "classes", "min_effect"
+        differing = [name for name in fields if getattr(self, name) != getattr(other, name)]
+        notes = [f"The two checks differ in: {', '.join(differing)}."] if differing else []
+        for side, own, rest in (("A", self, other), ("B", other, self)):
+            notes += [f"{side}: {sentence}" for sentence in own.left_out]
+            listed = {cue.id for cue in own.cues}
+            if absent := [c.id for c in rest.cues if c.is_suspect() and c.id not in listed]:
+                notes.append(
+                    f"{side} has no figure for {', '.join(absent)}, which does not show that its "
+                    "model ignores it. The suite that `discover` writes tests a cue on any model."
+                )
+        return notes
 
     def explain_failure(self) -> str:
-        sentences = [
-            f"{cue.id}: {cue.sentence}"
-            for cue in self.cues
-            if cue.review is None and cue.moves and cue.verdict in ("shortcut", "unsure")
-        ]
-        return "\n".join([super().explain_failure(), *sentences])
+        lines = [super().explain_failure()]
+        suspects = [cue for cue in self.cues if cue.is_suspect() and cue.review is None]
+        for cue in suspects:
+            told = filter(None, [cue.sentence, cue.review_note])
+            lines += ["", f"{cue.verdict.capitalize()}: {cue.id}", *(f"    {one}" for one in told)]
+        if suspects:
+            lines += ["", "The report has each cue's pictures, and the commands that settle it."]
+        return "\n".join(lines)

@@ -50,6 +50,7 @@ def discover(
     budget: int | None = None,
     only: Sequence[str] = (),
     seed: int = 0,
+    baseline: str | Path | None = None,
     fresh: bool = False,
     batch_size: int | None = None,
     device: str = "auto",
@@ -61,14 +62,17 @@ def discover(
 
     `model` and `data` are as in a `Suite`. `classes`, `budget` and `only` are the `classes`,
     `budget` and `families` of the one check, `shortcuts`. `out` also gets a suite that states each
-    shortcut as invariance checks.
+    shortcut as invariance checks. `baseline` is by default the one that `gapsight accept` has
+    written into `out`, if it has.
     """
     folder = output_folder(out)
     given = {"classes": classes or None, "budget": budget, "families": only or None}
     fields = {name: value for name, value in given.items() if value is not None}
+    if baseline is None and (own := (folder / SUITE_FILE).with_suffix(".baseline.json")).exists():
+        baseline = own
     try:
         check = Shortcuts.model_validate({"name": "shortcuts", **fields})
-        suite = Suite(model=model, data=data, seed=seed, checks=(check,))
+        suite = Suite(model=model, data=data, seed=seed, checks=(check,), baseline=baseline)
     except ValidationError as error:
         field, message = describe(error)[0]
         raise InputError(f"{_place(field)}: {message}") from None
@@ -83,7 +87,7 @@ def discover(
         opening = _FOUND if checks else _NONE_FOUND
         if kept := write_suite(suite, checks or [check], folder / SUITE_FILE, opening):
             context.notes.append(f"The {SUITE_FILE} that was there is kept as {kept.name}.")
-        return [result]
+        return [result.model_copy(update={"suite": SUITE_FILE})]
 
     with spread(suite, context, device=device, workers=workers, scheduler=scheduler):
         return execute(suite, context, fresh=fresh, finish=write_report, conduct=conduct)

@@ -22,7 +22,8 @@ _SAMPLES = 200
 
 
 def checks_for(result: ShortcutsResult, model: Model, data: Data, folder: Path) -> list[Invariance]:
-    shortcuts = (cue for cue in result.cues if cue.verdict == "shortcut")
+    wrongly_used = (cue for cue in result.cues if cue.review != "rightly_used")
+    shortcuts = (cue for cue in wrongly_used if cue.verdict == "shortcut")
     return [check for cue in shortcuts for check in _checks(cue, model, data, folder)]
 
 
