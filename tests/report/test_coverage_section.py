@@ -1,5 +1,5 @@
 from gapsight.checks.coverage.results import Added, CoverageResult, LayerFacts, Score
-from gapsight.report.sections.coverage import terminal_lines
+from gapsight.report.sections import section_for
 from support.reports import Page, results
 
 
@@ -49,9 +49,9 @@ def test_layers_are_plotted_and_listed_with_their_names_as_text(tmp_path):
 def test_a_missing_figure_is_never_shown_as_zero(tmp_path):
     result = coverage(status="inconclusive", inputs=0, scores=scores(None, None))
     assert Page(results(tmp_path, result)).text.count("the data not measured") == 2
-    assert terminal_lines(result) == []
+    assert section_for(result).terminal_lines() == []
 
 
 def test_the_terminal_shows_the_control_too():
-    line = terminal_lines(coverage(added=(ATTACK,)))[0]
+    line = section_for(coverage(added=(ATTACK,))).terminal_lines()[0]
     assert line == "SNAC margin=0: 13.5%; with fgsm 40.0% (control 30.0%)"

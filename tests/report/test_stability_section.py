@@ -2,7 +2,7 @@ import pytest
 
 import gapsight as gs
 from gapsight.report.html import write_report
-from gapsight.report.sections.stability import terminal_lines
+from gapsight.report.sections import section_for
 from support.explaining import smooth_cnn
 from support.small import noise_images
 
@@ -20,7 +20,7 @@ def results(tmp_path_factory):
 
 
 def test_the_terminal_ranks_the_explainers_and_names_the_options(results):
-    first, second, third, options = terminal_lines(results["maps"])
+    first, second, third, options = section_for(results["maps"]).terminal_lines()
     assert first.startswith("saliency: ")
     assert second.startswith("<b>noisy: ")
     assert "at radius 0" in second

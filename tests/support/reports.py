@@ -9,6 +9,7 @@ from PIL import Image
 from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.pass_rule import PassRule
 from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.checks.shortcuts import results as shortcuts
 from gapsight.core.answer import Answer, ClassScore
 from gapsight.core.intervals import Rate
 from gapsight.engine.records import Control, Evidence, Outcome, Scatter, ScoreMap, Smallest, Step
@@ -71,6 +72,54 @@ def tallied(*findings, fail_on="fragile", **fields):
 def invariance(*findings, **fields):
     defaults = {"name": "paint", "status": "failed", "summary": "The summary."}
     return InvarianceResult(findings=findings, **defaults | fields)
+
+
+def effect(turned, control=0, total=20, **fields):
+    net = (turned - control) / total
+    defaults = {
+        "turned": Rate.of(turned, total),
+        "control_turned": Rate.of(control, total),
+        "net": shortcuts.Estimate(value=net, low=net - 0.2, high=net + 0.1),
+        "pull": shortcuts.Estimate(value=2.1, low=1.8, high=2.4),
+        "control_pull": shortcuts.Estimate(value=0.1, low=-0.2, high=0.4),
+        "p_value": 0.0002,
+        "turned_p_value": 0.03,
+        "control": "the same shapes cut from other photos",
+    }
+    return shortcuts.Effect(**defaults | fields)
+
+
+def cue(name="Snow", verdict="shortcut", turned=8, **fields):
+    """A part toward wolf, with every figure."""
+    accuracies = {("wolf", True): (19, 20), ("wolf", False): (0, 0), ("husky", True): (1, 4)}
+    defaults = {
+        "id": f"part-wolf-{name.lower()}",
+        "family": "part",
+        "toward": "wolf",
+        "sentence": f"The sentence of {name}.",
+        "reason": "it lies outside the object",
+        "moves": verdict != "unused",
+        "occurrence": shortcuts.Occurrence(
+            inside=Rate.of(20, 20), outside=Rate.of(4, 24), p_value=0.004
+        ),
+        "put_in": effect(turned, control=1),
+        "taken_out": effect(3),
+        "groups": [
+            shortcuts.Group(label=label, with_cue=with_cue, accuracy=Rate.of(*counts))
+            for (label, with_cue), counts in accuracies.items()
+        ],
+        "model_labelled": True,
+    }
+    return shortcuts.Cue(name=name, verdict=verdict, **defaults | fields)
+
+
+def with_cues(*cues, **fields):
+    """A result whose status follows from its cues."""
+    defaults = {"name": "shortcuts", "status": "passed", "summary": "", "suggested": 9, "tested": 5}
+    result = shortcuts.ShortcutsResult(
+        cues=cues, **{"families": ("part", "probe")} | defaults | fields
+    )
+    return result.reviewed({one.id: one.review for one in cues if one.review})
 
 
 def results(folder, *checks, **fields):

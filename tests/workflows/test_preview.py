@@ -53,7 +53,7 @@ def test_every_change_that_needs_no_settings_can_be_shown(project):
         kind
         for kind, member in Change.members.items()
         if member.is_built_in()
-        and kind != "overlay"  # It needs one of two fields.
+        and kind not in ("overlay", "tone")  # These need one of several fields.
         and not any(f.is_required() for f in member.model_fields.values())
     ]
     region = {"kind": "box", "box": [0, 0, 12, 12]}
@@ -71,6 +71,14 @@ def test_the_estimate_counts_steps_samples_and_evidence(project, monkeypatch):
     # A pass takes 8 s / 8 images, and a saved image 8 s. A gap adds 16 jitters and 64 draws.
     assert shown.seconds == (2 * (10 + 16), 2 * (10 + 16 + 80))
     assert f"up to {2 * (12 + 80)} passes" in shown.timing
+
+
+@pytest.mark.parametrize(("drawn", "other"), [("red", "green/b.png"), ("green", "red/a.png")])
+def test_an_image_that_makes_no_claim_gives_way_to_one_that_does(project, drawn, other):
+    check = TURN | {"expect": {"kind": "not_drawn_to", "classes": drawn}}
+    (shown,) = preview(write_suite(project, check), project / "out", samples=1).checks
+    assert [sample for sample, _ in shown.samples] == [other]
+    assert shown.seconds is not None
 
 
 def test_the_command_writes_one_offline_page_in_which_text_stays_text(project):

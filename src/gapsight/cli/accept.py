@@ -14,7 +14,7 @@ def accept(
     ] = Path("gapsight-out"),
     baseline: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="By default, the baseline that the run used."),
+        typer.Option(metavar="FILE", help="The file to write. By default, the run's baseline."),
     ] = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this check. May be repeated.")
@@ -22,15 +22,25 @@ def accept(
     sample: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Only this sample. May be repeated.")
     ] = None,
-    object: Annotated[str | None, typer.Option(metavar="NAME", help="Only this object.")] = None,
+    object: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this object, such as 'car 2'.")
+    ] = None,
+    cue: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Only this cue, by its id in the report. May be repeated."),
+    ] = None,
     invalid: Annotated[
-        bool, typer.Option("--invalid", help="The change really did alter these samples' label.")
+        bool,
+        typer.Option("--invalid", help="Mark these samples: the change did alter their label."),
+    ] = False,
+    rightly_used: Annotated[
+        bool, typer.Option("--rightly-used", help="Mark these cues: the model should use them.")
     ] = False,
     note: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why, for whoever reviews the file.")
+        str | None, typer.Option(metavar="TEXT", help="Your reason, to store with the entries.")
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Add nothing; remove gaps that are no longer found.")
+        bool, typer.Option("--prune", help="Add nothing; remove what is no longer found.")
     ] = False,
     other_terms: Annotated[
         bool,
@@ -40,7 +50,7 @@ def accept(
         ),
     ] = False,
 ) -> int:
-    """Accept a run's gaps into a baseline file, so that only new ones fail."""
+    """Accept a run's gaps and shortcuts into a baseline file, so that only new ones fail."""
     from gapsight.data.listing import some_of
     from gapsight.workflows.accept import accept as accept_run
 
@@ -50,7 +60,9 @@ def accept(
         checks=check or (),
         samples=sample or (),
         object=object,
+        cues=cue or (),
         invalid=invalid,
+        rightly_used=rightly_used,
         note=note,
         prune=prune,
         other_terms=other_terms,
@@ -67,7 +79,17 @@ def accept(
                 "them, add --other-terms to remove them."
             )
         if not done.in_use:
-            say("The run did not use this file. Name it in the suite's `baseline:` field.")
-        if edits:
+            how = (
+                "to `discover` as --baseline"
+                if done.discovery
+                else "in the suite's `baseline:` field"
+            )
+            say(f"The run did not use this file. Name it {how}.")
+        if edits and done.discovery:
+            say(
+                f"Run `gapsight discover` again with --out {done.discovery} to apply it, and to "
+                "write its suite anew. Finished work is reused."
+            )
+        elif edits:
             say("Run the suite again to apply it. No search is redone.")
     return 0

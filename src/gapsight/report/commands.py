@@ -4,14 +4,22 @@ import os
 import shlex
 
 from gapsight.checks.invariance.results import Finding
+from gapsight.checks.shortcuts.results import Cue, ShortcutsResult
 from gapsight.report.wording import printable
 from gapsight.runner.results import Results
 
 
-def run_command(results: Results) -> str | None:
+def run_command(results: Results, baseline: str | None = None) -> str | None:
     if results.suite is None:
         return None
-    return _joined("gapsight", "run", results.suite, "--out", str(results.folder), "--fresh")
+    words = ["gapsight", "run", results.suite, "--out", str(results.folder), "--fresh"]
+    return _joined(*words, *(("--baseline", baseline) if baseline else ()))
+
+
+def suite_command(results: Results, suite: str) -> str:
+    """For a suite in the run's folder. A folder of its own keeps this run's results."""
+    out = results.folder / "tested"
+    return _joined("gapsight", "run", str(results.folder / suite), "--out", str(out))
 
 
 def replay_command(results: Results, check: str, finding: Finding) -> str:
@@ -21,11 +29,20 @@ def replay_command(results: Results, check: str, finding: Finding) -> str:
 
 
 def invalid_command(results: Results, check: str, finding: Finding) -> str:
-    """`FILE` stands for the baseline of a run that has neither one nor a suite file."""
-    words = ["gapsight", "accept", *_naming(results, check, finding), "--invalid"]
     reviewed = results[check].baseline
-    has_file = results.suite or (reviewed and reviewed.file)
-    return _joined(*words, *(() if has_file else ("--baseline", "FILE")))
+    words = [*_naming(results, check, finding), "--invalid"]
+    return _accept(words, has_file=bool(results.suite or (reviewed and reviewed.file)))
+
+
+def cue_command(results: Results, check: ShortcutsResult, cue: Cue, rightly_used: bool) -> str:
+    words = [str(results.folder), *(("--check", check.name) if len(results.checks) > 1 else ())]
+    words += ["--cue", cue.id, *(("--rightly-used",) if rightly_used else ())]
+    return _accept(words, has_file=bool(results.suite or check.baseline))
+
+
+def _accept(words: list[str], has_file: bool) -> str:
+    """`FILE` stands for the baseline of a run that has neither one nor a suite file."""
+    return _joined("gapsight", "accept", *words, *(() if has_file else ("--baseline", "FILE")))
 
 
 def _naming(results: Results, check: str, finding: Finding) -> list[str]:

@@ -9,15 +9,14 @@ from typing import Any
 
 from markupsafe import Markup
 
-from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.core.files import write_atomically
 from gapsight.report import wording
 from gapsight.report.commands import run_command
 from gapsight.report.exports import write_exports
 from gapsight.report.lead import in_reading_order, lead_of
-from gapsight.report.room import Room, share_out
-from gapsight.report.sections import invariance, section_for, section_name
+from gapsight.report.quota import share_out
+from gapsight.report.sections import section_for
 from gapsight.report.templating import environment
 from gapsight.runner.results import Results
 
@@ -28,10 +27,13 @@ _LEAST_SCALE = 0.02
 
 
 @dataclass(frozen=True)
-class _Section:
+class _Part:
+    """One check on the page."""
+
     check: CheckResult
     anchor: str
     template: str
+    place: int
     view: dict[str, Any]
 
 
@@ -49,12 +51,13 @@ def write_report(results: Results) -> Path:
 
 def _page(results: Results, scale: float) -> bytes:
     checks, lead = in_reading_order(results), lead_of(results)
-    sections = [
-        _section(check, f"check-{number}", results, room)
-        for number, (check, room) in enumerate(
-            zip(checks, share_out(checks, scale), strict=True), 1
-        )
+    sections = [section_for(check) for check in checks]
+    quotas = share_out([section.demand() for section in sections], scale)
+    parts = [
+        _Part(one.result, f"check-{number}", one.template, one.place, one.view(results, quota))
+        for number, (one, quota) in enumerate(zip(sections, quotas, strict=True), 1)
     ]
+    baseline = next(filter(None, (section.baseline_file() for section in sections)), None)
     script = (files("gapsight.report") / "templates/report.js").read_text(encoding="utf-8")
     page = (
         environment()
@@ -63,20 +66,13 @@ def _page(results: Results, scale: float) -> bytes:
             run=results,
             headline=wording.headline([check.status for check in checks]),
             lead=lead,
-            lead_anchor=next((one.anchor for one in sections if one.check is lead.check), None),
-            overview=sections,
-            sections=sorted(sections, key=lambda one: one.check.kind != "invariance"),
-            command=run_command(results),
+            lead_anchor=next((one.anchor for one in parts if one.check is lead.check), None),
+            overview=parts,
+            sections=sorted(parts, key=lambda one: one.place),
+            terms={term: meaning for one in sections for term, meaning in one.terms.items()},
+            command=run_command(results, baseline),
             script=Markup(script),
             script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
         )
     )
     return page.encode()
-
-
-def _section(check: CheckResult, anchor: str, results: Results, room: Room) -> _Section:
-    if isinstance(check, InvarianceResult):
-        view = invariance.view(check, results, room)
-    else:
-        view = section_for(check.kind).view(check, results)
-    return _Section(check, anchor, f"{section_name(check.kind)}.html.j2", view)

@@ -7,9 +7,9 @@ from typing import Any
 
 from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.results import Finding, InvarianceResult
-from gapsight.engine import Reach, reaches
+from gapsight.engine import Reach
 from gapsight.expectations.pull import roughly
-from gapsight.report.wording import counted, interval, spoken
+from gapsight.report.wording import counted, spoken
 
 MEANINGS = {
     "common": "Plain random draws of the change break the expectation too, so it takes no search "
@@ -62,8 +62,8 @@ def outcomes(findings: Findings) -> dict[str, int]:
 
 def failing_gaps(result: InvarianceResult) -> Findings:
     """The gaps that count against the check, worst first."""
-    gaps = result.findings.where(lambda one: one.verdict == "gap" and not one.review)
-    return worst_first(gaps.where(lambda gap: reaches(gap.grade, result.fail_on)))
+    gaps = result.findings.where(lambda one: one.fails(result.fail_on) and not one.review)
+    return worst_first(gaps)
 
 
 def name_of(finding: Finding) -> str:
@@ -108,7 +108,7 @@ def gap_rate(result: InvarianceResult) -> str | None:
     if rate.total == 0:
         return None
     tested = counted(rate.total, unit_of(result))
-    return f"{rate.count:,} of {tested} (95% interval {interval(rate)})"
+    return f"{rate.count:,} of {tested} (95% interval {rate.span})"
 
 
 def mistaken_for(result: InvarianceResult, most: int) -> str:
@@ -168,7 +168,7 @@ def evidence_lines(finding: Finding) -> list[str]:
         draws, survival, unchanged = evidence.draws, evidence.survival, evidence.unchanged
         lines.append(
             f"{draws.count:,} of {counted(draws.total, 'random draw')} break it "
-            f"(95% interval {interval(draws)}). Under jitter it stays broken in "
+            f"(95% interval {draws.span}). Under jitter it stays broken in "
             f"{survival.broken} of {survival.total}, and the unchanged image breaks in "
             f"{unchanged.broken} of {unchanged.total}."
         )

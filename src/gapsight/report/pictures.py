@@ -14,6 +14,7 @@ LONGEST_SIDE = 480
 
 _MOST_LOSSLESS_PIXELS = 96 * 96
 _OUTLINE = (0, 229, 255)
+_CHEQUER_GREYS, _SQUARES = (104, 136), 12
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,21 @@ def read_image(folder: Path, path: str | None) -> Image.Image | None:
             return image.convert("RGB")
     except (OSError, Image.DecompressionBombError):
         return None
+
+
+def on_chequer(folder: Path, path: str) -> Image.Image | None:
+    """A cut-out, close up, on a square of greys that show both black and white marks."""
+    try:
+        with Image.open(folder / path) as image:
+            cut_out = image.convert("RGBA")
+    except (OSError, Image.DecompressionBombError):
+        return None
+    cut_out = cut_out.crop(cut_out.getbbox())
+    side = _SQUARES * (max(cut_out.size) // (_SQUARES - 2) + 1)
+    squares = (np.indices((side, side)) * _SQUARES // side).sum(0) % 2
+    shown = Image.fromarray(np.take(_CHEQUER_GREYS, squares).astype(np.uint8)).convert("RGB")
+    shown.paste(cut_out, ((side - cut_out.width) // 2, (side - cut_out.height) // 2), cut_out)
+    return shown
 
 
 def shrunk(image: Image.Image, longest_side: int = LONGEST_SIDE) -> Image.Image:

@@ -9,7 +9,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from gapsight.report import phrases, wording
+from gapsight.report import cue_phrases, phrases, wording
 
 
 @cache
@@ -27,14 +27,13 @@ def environment() -> Environment:
         collapsed=wording.collapsed,
         counted=wording.counted,
         duration=wording.duration,
-        interval=wording.interval,
         percent=wording.percent,
         spoken=wording.spoken,
         as_stated=_as_stated,
         as_link=_as_link,
         with_code=_with_code,
     )
-    made.globals["phrases"] = phrases
+    made.globals.update(phrases=phrases, cue_phrases=cue_phrases)
     return made
 
 

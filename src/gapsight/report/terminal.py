@@ -70,7 +70,7 @@ def print_beside(console: Console, title: Text, lines: Iterable[Text]) -> None:
 def _lines(check: CheckResult) -> list[Text]:
     told = check.headline or check.statement
     title = plain(check.name, "bold") + plain(f": {told}" if told else "")
-    details = section_for(check.kind).terminal_lines(check)
+    details = section_for(check).terminal_lines()
     unreadable = [f"{each.sample}: {each.reason}" for each in check.unreadable]
     return [
         title,

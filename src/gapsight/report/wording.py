@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from gapsight.core.intervals import Rate
+from gapsight.core.intervals import percent as percent
+
 if TYPE_CHECKING:
-    from gapsight.core.intervals import Rate
     from gapsight.core.reading import Decision
 
 STATUSES = ("failed", "inconclusive", "passed", "measured")
@@ -42,17 +44,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def percent(share: float) -> str:
-    """A share that is never rounded to none or to all."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
-
-
-def interval(rate: "Rate") -> str:
-    """A rate's 95% interval."""
-    ends = (f"{end:.0%}" if 0.02 < end < 0.98 else percent(end) for end in (rate.low, rate.high))
-    return " to ".join(ends)
+def interval(rate: Rate) -> str:
+    return rate.span
 
 
 def duration(seconds: float) -> str:

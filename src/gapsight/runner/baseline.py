@@ -1,15 +1,16 @@
-"""The baseline file: gaps that a team has accepted, and findings that it judged invalid."""
+"""The baseline file: what a team has decided about gaps, other findings and cues."""
 
 import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
 from gapsight.checks import Invariance
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed
+from gapsight.checks.invariance.results import Finding
+from gapsight.checks.shortcuts.results import Cue, Review
 from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
 from gapsight.core.intervals import Rate
@@ -24,7 +25,8 @@ from gapsight.runner.same_object import Subject, pair_up
 
 # A gap without a grade has only its margin to go by, which moves a little with every retraining.
 _DEEPER = 0.25
-_MOST_NAMED = 3
+
+Tally = Annotated[str, Field(pattern=r"^\d+ of \d+$")]
 
 
 class Entry(Spec):
@@ -37,7 +39,7 @@ class Entry(Spec):
     review: Literal["accepted", "invalid"] = "accepted"
     note: str | None = None
     grade: Grade | None = None
-    draws: str | None = Field(default=None, pattern=r"^\d+ of \d+$")
+    draws: Tally | None = None
     """How many plain random draws broke it."""
     margin: float | None = None
     rung: int | None = None
@@ -51,7 +53,7 @@ class Entry(Spec):
             review=review,
             note=note,
             grade=finding.grade,
-            draws=f"{draws.count} of {draws.total}" if draws else None,
+            draws=_tally(draws) if draws else None,
             margin=round(finding.after.margin, 3) if finding.after else None,
             rung=_rung(finding),
         )
@@ -71,7 +73,7 @@ class Entry(Spec):
             if WEAKEST_FIRST.index(finding.grade) > WEAKEST_FIRST.index(self.grade):
                 return f"it was {self.grade}, and is now {finding.grade}"
             now = finding.evidence.draws
-            if self.draws and now.low > self._drawn().high:
+            if self.draws and now.low > _rate(self.draws).high:
                 return f"{now.count} of {now.total} random draws now break it, not {self.draws}"
         elif self.margin is not None and finding.after:
             if self.margin > 0:
@@ -79,10 +81,6 @@ class Entry(Spec):
             if finding.after.margin < self.margin - _DEEPER:
                 return f"its margin fell from {self.margin:.2f} to {finding.after.margin:.2f}"
         return None
-
-    def _drawn(self) -> Rate:
-        count, total = map(int, str(self.draws).split(" of "))
-        return Rate.of(min(count, total), total)
 
 
 class Block(Spec):
@@ -93,9 +91,50 @@ class Block(Spec):
     findings: tuple[Entry, ...] = ()
 
 
+class CueEntry(Spec):
+    """A decision about one cue of a shortcuts check, and how strong the cue was at the time."""
+
+    check: str
+    cue: str
+    review: Review = "accepted"
+    note: str | None = None
+    verdict: str | None = None
+    put_in: Tally | None = None
+    """How many photos turned when it was put in."""
+    taken_out: Tally | None = None
+
+    @classmethod
+    def of(cls, check: str, cue: Cue, review: Review, note: str | None) -> Self:
+        return cls(
+            check=check,
+            cue=cue.id,
+            review=review,
+            note=note,
+            verdict=cue.verdict,
+            put_in=_tally(cue.put_in.turned) if cue.put_in else None,
+            taken_out=_tally(cue.taken_out.turned) if cue.taken_out else None,
+        )
+
+    def outgrown_by(self, cue: Cue) -> str | None:
+        """How `cue` is stronger than when it was accepted, if it is. Right use has no limit."""
+        if self.review == "rightly_used":
+            return None
+        if cue.verdict == "shortcut" and self.verdict not in (None, "shortcut"):
+            return f"it was {self.verdict}, and is now a shortcut"
+        edits = (
+            ("putting it in", self.put_in, cue.put_in),
+            ("taking it out", self.taken_out, cue.taken_out),
+        )
+        for edit, then, now in edits:
+            if then and now and now.turned.low > _rate(then).high:
+                return f"{edit} now turns {_tally(now.turned)} photos, not {then}"
+        return None
+
+
 class Baseline(Spec):
     format: int = FORMAT
     checks: tuple[Block, ...] = ()
+    cues: tuple[CueEntry, ...] = ()
 
     @classmethod
     def load(cls, file: Path) -> Self:
@@ -128,13 +167,20 @@ class Baseline(Spec):
                 f'      "terms": {_json(block.terms)},\n'
                 f'      "findings": [\n{lines}\n      ]\n    }}'
             )
-        listed = ",\n".join(blocks)
-        text = f'{{\n  "format": {FORMAT},\n  "checks": [\n{listed}\n  ]\n}}\n'
+        lists = {"checks": blocks}
+        if cues := sorted(self.cues, key=lambda entry: (entry.check, entry.cue)):
+            lists["cues"] = [f"    {_json(entry.model_dump(exclude_none=True))}" for entry in cues]
+        parts = [f'  "{name}": [\n' + ",\n".join(own) + "\n  ]" for name, own in lists.items()]
+        text = ",\n".join([f'{{\n  "format": {FORMAT}', *parts]) + "\n}\n"
         write_atomically(file.resolve(), text.encode(errors="backslashreplace"))
 
     def entries(self, check: str, terms: dict[str, Any]) -> dict[Subject, Entry]:
         blocks = [block for block in self.checks if (block.check, block.terms) == (check, terms)]
         return {entry.subject: entry for block in blocks for entry in block.findings}
+
+    def cue_entries(self, check: str) -> dict[str, CueEntry]:
+        """By the cue's id."""
+        return {entry.cue: entry for entry in self.cues if entry.check == check}
 
 
 def entries_for(findings: Iterable[Finding], entries: Mapping[Subject, Entry]) -> dict[int, Entry]:
@@ -173,62 +219,19 @@ def portable(stated: Any, folder: Path) -> Any:
     return stated
 
 
-def review(
-    check: Invariance, result: InvarianceResult, baseline: Baseline, file: Path | None, home: Path
-) -> InvarianceResult:
-    """The result with the baseline's decisions on its findings, and tallied again."""
-    try:
-        terms = terms_of(check, home)
-    except ValueError:  # A user's own kind may hold something that no file can.
-        return result
-    entries = baseline.entries(check.name, terms)
-    matched = entries_for(result.findings, entries)
-    listed = {at: _decided(result.findings[at], entry) for at, entry in matched.items()}
-    findings = result.findings.replaced(listed)
-    fixed = [
-        (finding.sample, finding.object)
-        for at, finding in listed.items()
-        if finding.verdict == "no_gap_found" and matched[at].review == "accepted"
-    ]
-    notes = [*result.notes, *_about_fixed(fixed)]
-    if outgrown := sum(f.review is None and f.review_note is not None for f in listed.values()):
-        notes.append(f"Stronger than the baseline records, so new again: {outgrown:,}.")
-    if file and not file.exists():
-        notes.append(f"The baseline {file.name} does not exist yet, so it accepts nothing.")
-    elif not entries and any(b.check == check.name and b.findings for b in baseline.checks):
-        notes.append(
-            "The baseline's entries for this check were made for another change, region or "
-            "expectation, so they cover nothing."
-        )
-    reviewed = Reviewed(terms=terms, file=file and str(file), fixed=tuple(fixed))
-    update = {"findings": findings, "notes": tuple(notes), "baseline": reviewed}
-    return result.model_copy(update=update | (check.tally(findings) if entries else {}))
-
-
-def _decided(finding: Finding, entry: Entry) -> Finding:
-    if entry.review == "accepted" and finding.verdict != "gap":
-        return finding
-    if growth := entry.outgrown_by(finding):
-        note = f"The baseline lists it as {entry.review}, but {growth}."
-        return finding.model_copy(update={"review_note": note})
-    return finding.model_copy(update={"review": entry.review, "review_note": entry.note})
-
-
-def _about_fixed(fixed: list[tuple[str, str | None]]) -> list[str]:
-    if not fixed:
-        return []
-    names = [f"{sample} ({part})" if part else sample for sample, part in fixed[:_MOST_NAMED]]
-    rest = f" and {len(fixed) - len(names):,} more" if len(fixed) > len(names) else ""
-    return [
-        f"Accepted in the baseline, but no longer found: {', '.join(names)}{rest}. "
-        "`gapsight accept --prune` removes such entries."
-    ]
-
-
 def _rung(finding: Finding) -> int | None:
     own = finding.change.get("kind"), finding.verdict, finding.grade
     rungs = [(rung.change, rung.verdict, rung.grade) for rung in finding.ladder]
     return rungs.index(own) + 1 if own in rungs else None
+
+
+def _tally(rate: Rate) -> str:
+    return f"{rate.count} of {rate.total}"
+
+
+def _rate(tally: str) -> Rate:
+    count, total = map(int, tally.split(" of "))
+    return Rate.of(min(count, total), total)
 
 
 def _json(value: object) -> str:

@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 
-from gapsight.checks import Check, Invariance
-from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks import Check
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field, suggest
 from gapsight.core.reads import files_opened_in
@@ -21,11 +20,12 @@ from gapsight.data import resolve_data
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.heads import Classes
 from gapsight.models.modes import plain_autograd
-from gapsight.runner.baseline import Baseline, review
+from gapsight.runner.baseline import Baseline
 from gapsight.runner.context import RunContext
 from gapsight.runner.devices import choose_device
 from gapsight.runner.progress import Progress
 from gapsight.runner.results import DataFacts, ModelFacts, Results
+from gapsight.runner.review import reviewed
 from gapsight.runner.store import Store, holds_run
 from gapsight.runner.suite import Suite, input_paths
 
@@ -166,9 +166,8 @@ def _run_check(check: Check, context: RunContext, suite: Suite, baseline: Baseli
     context.unreadable = []
     context.reuse.check_code.clear()
     result = check.run(context)
-    if isinstance(check, Invariance) and isinstance(result, InvarianceResult):
-        home = suite.file.parent if suite.file else Path.cwd()
-        result = review(check, result, baseline, suite.baseline, home)
+    home = suite.file.parent if suite.file else Path.cwd()
+    result = reviewed(result, check, baseline, suite.baseline, home)
     update: dict[str, object] = {"seconds": round(time.monotonic() - clock, 2)}
     if unreadable := tuple(dict.fromkeys(context.unreadable)):
         update |= {

@@ -1,4 +1,4 @@
-"""Write a run's gaps into a baseline file, and keep what is there."""
+"""Write a run's gaps and cues into a baseline file, and keep what is there."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gapsight.checks.invariance.results import Finding, InvarianceResult
+from gapsight.checks.shortcuts.results import Review, ShortcutsResult
 from gapsight.core.errors import InputError, suggest
-from gapsight.runner.baseline import Baseline, Block, Entry, entries_for
+from gapsight.runner.baseline import Baseline, Block, CueEntry, Entry, entries_for
 from gapsight.runner.results import RESULTS_FILE, Results
+from gapsight.runner.review import baseline_of, is_gone
 from gapsight.workflows.pytest_runs import is_left_over
 
-Edit = Literal["accepted", "marked invalid", "updated", "removed"]
+Edit = Literal["accepted", "marked invalid", "marked as rightly used", "updated", "removed"]
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Acceptance:
     """Whether the run read this file, as its next one must."""
     spared: Counter[str] = field(default_factory=Counter)
     """By check, the entries for terms that none of the runs states, which pruning left."""
+    discovery: Path | None = None
+    """The folder of the run, if `discover` made it."""
 
 
 def accept(
@@ -35,44 +39,73 @@ def accept(
     checks: Sequence[str] = (),
     samples: Sequence[str] = (),
     object: str | None = None,
+    cues: Sequence[str] = (),
     invalid: bool = False,
+    rightly_used: bool = False,
     note: str | None = None,
     prune: bool = False,
     other_terms: bool = False,
 ) -> tuple[list[Acceptance], list[Path]]:
-    """Accept the failing gaps of the run in `folder`, or of all the runs below it.
+    """Accept the failing gaps and cues of the run in `folder`, or of all the runs below it.
 
-    `checks`, `samples` and `object` narrow that down. `invalid` marks the named findings invalid.
-    `prune` adds nothing, and removes the accepted gaps that are no longer found. With
-    `other_terms` it also removes these checks' entries for terms that none of the runs states.
+    `checks`, `samples`, `object` and `cues` narrow that down. `invalid` marks the named findings
+    invalid, and `rightly_used` the named cues as that. `prune` adds nothing, and removes what was
+    accepted and is no longer found. With `other_terms` it also removes these checks' entries for
+    terms that none of the runs states.
 
     Returns what was done to each file, and the runs that were left out as pytest's earlier ones.
     """
     if invalid and not samples:
         raise InputError("Name the findings that are invalid, with --sample.")
-    if prune and (samples or object is not None or note):
+    if rightly_used and not cues:
+        raise InputError("Name the cues that are rightly used, with --cue.")
+    of_findings = bool(samples) or object is not None
+    if prune and (of_findings or cues or note):
         raise InputError(
-            "--prune only removes entries. Give it without --sample, --object and --note."
+            "--prune only removes entries. Give it without --sample, --object, --cue and --note."
         )
     if other_terms and not prune:
         raise InputError("--other-terms says what to prune. Give it with --prune.")
     runs, left_over = _runs(folder)
-    results = _chosen(runs, checks, samples, object)
+    searched, examined = _chosen(runs, checks)
+    _require_findings([result for _, result in searched], samples, object)
+    _require_cues([result for _, result in examined], cues, rightly_used)
     done: dict[Path, Acceptance] = {}
-    namesakes: dict[tuple[Path, str], list[InvarianceResult]] = defaultdict(list)
-    for run, result in results:
-        assert result.baseline is not None
-        file = _file_for(run, result.baseline.file, baseline)
+
+    def file_of(run: Results, used: str | None, written_suite: str | None = None) -> Path:
+        default = baseline_of(run, used, written_suite)
+        if not (named := baseline or default):
+            raise InputError(
+                "This run came from no suite file. Name the baseline, with --baseline."
+            )
+        file = named.expanduser().resolve()
         if file not in done:
             done[file] = Acceptance(file, Baseline.load(file))
-        if result.baseline.file is None or Path(result.baseline.file).resolve() != file:
-            done[file].in_use = False
-        if prune:
-            namesakes[file, result.name].append(result)
-        else:
-            _extend(done[file], result, samples, object, invalid, note)
+        # `discover` reads the baseline in its folder unasked.
+        read = default if used or written_suite else None
+        done[file].in_use &= read is not None and read.resolve() == file
+        done[file].discovery = run.folder if written_suite else done[file].discovery
+        return file
+
+    namesakes: dict[tuple[Path, str], list[InvarianceResult]] = defaultdict(list)
+    for run, result in searched if of_findings or not cues else ():
+        assert result.baseline is not None
+        namesakes[file_of(run, result.baseline.file), result.name].append(result)
     for (file, name), alike in namesakes.items():
-        _prune(done[file], name, alike, other_terms=other_terms)
+        if prune:
+            _prune(done[file], name, alike, other_terms=other_terms)
+        for result in () if prune else alike:
+            _extend(done[file], result, samples, object, invalid, note)
+
+    with_cues: dict[tuple[Path, str], list[ShortcutsResult]] = defaultdict(list)
+    for run, found in examined if cues or not of_findings else ():
+        with_cues[file_of(run, found.baseline, found.suite), found.name].append(found)
+    for (file, name), same in with_cues.items():
+        if prune:
+            _prune_cues(done[file], name, same)
+        for found in () if prune else same:
+            _extend_cues(done[file], found, cues, rightly_used, note)
+
     for one in done.values():
         if one.edits.total() or not (prune or one.file.exists()):
             one.baseline.save(one.file)
@@ -95,38 +128,51 @@ def _runs(folder: Path) -> tuple[list[Results], list[Path]]:
 
 
 def _chosen(
-    runs: list[Results], checks: Sequence[str], samples: Sequence[str], object: str | None
-) -> list[tuple[Results, InvarianceResult]]:
-    results = [
-        (run, result)
-        for run in runs
-        for result in run.checks
-        if isinstance(result, InvarianceResult) and result.baseline
-    ]
-    if not results:
-        raise InputError("This run has no invariance check, so it has no gaps to accept.")
-    _require_known("invariance check", checks, {result.name for _, result in results})
-    results = [(run, result) for run, result in results if not checks or result.name in checks]
-    names = {(f.sample, f.object) for _, result in results for f in result.findings}
+    runs: list[Results], checks: Sequence[str]
+) -> tuple[list[tuple[Results, InvarianceResult]], list[tuple[Results, ShortcutsResult]]]:
+    every = [(run, one) for run in runs for one in run.checks]
+    searched = [(r, one) for r, one in every if isinstance(one, InvarianceResult) and one.baseline]
+    examined = [(run, one) for run, one in every if isinstance(one, ShortcutsResult)]
+    if not (names := {one.name for _, one in (*searched, *examined)}):
+        raise InputError(
+            "This run has no invariance check and no shortcuts check, so it has nothing to accept."
+        )
+    _require_known("check to accept called" if examined else "invariance check", checks, names)
+    return (
+        [(run, one) for run, one in searched if one.name in (checks or names)],
+        [(run, one) for run, one in examined if one.name in (checks or names)],
+    )
+
+
+def _require_findings(
+    results: list[InvarianceResult], samples: Sequence[str], object: str | None
+) -> None:
+    if (samples or object is not None) and not results:
+        raise InputError("A shortcuts check has cues, and no findings. Name one with --cue.")
+    names = {(f.sample, f.object) for result in results for f in result.findings}
     _require_known("sample", samples, {sample for sample, _ in names})
     if object is not None:
         objects = {name for sample, name in names if name and (not samples or sample in samples)}
         _require_known("object", [object], objects)
-    return results
+
+
+def _require_cues(results: list[ShortcutsResult], names: Sequence[str], rightly_used: bool) -> None:
+    if names and not results:
+        raise InputError(
+            "There is no shortcuts check here, and so no cue. Name the folder of `discover`."
+        )
+    cues = [cue for result in results for cue in result.cues]
+    _require_known("cue", names, {cue.id for cue in cues})
+    suspects = {cue.id for cue in cues if cue.is_suspect()}
+    for name in () if rightly_used else names:
+        if name not in suspects:
+            raise InputError(f"The cue '{name}' fails nothing, so there is nothing to accept.")
 
 
 def _require_known(noun: str, names: Sequence[str], known: set[str]) -> None:
     for name in names:
         if name not in known:
             raise InputError(f"This run has no {noun} '{name}'. {suggest(name, sorted(known))}")
-
-
-def _file_for(run: Results, used: str | None, asked: Path | None) -> Path:
-    if asked or used:
-        return Path(asked or used or "").expanduser().resolve()
-    if run.suite is None:
-        raise InputError("This run came from no suite file. Name the baseline, with --baseline.")
-    return Path(run.suite).with_suffix(".baseline.json").resolve()
 
 
 def _extend(
@@ -196,4 +242,40 @@ def _put(into: Acceptance, check: str, terms: dict[str, Any], entries: list[Entr
     if entries:  # In its old place, so that a diff does not show namesakes trading places.
         block = Block(check=check, terms=terms, findings=tuple(entries))
         blocks.insert(own[0] if own else len(blocks), block)
-    into.baseline = Baseline(checks=tuple(blocks))
+    into.baseline = into.baseline.model_copy(update={"checks": tuple(blocks)})
+
+
+def _extend_cues(
+    into: Acceptance,
+    result: ShortcutsResult,
+    names: Sequence[str],
+    rightly_used: bool,
+    note: str | None,
+) -> None:
+    entries = into.baseline.cue_entries(result.name)
+    review: Review = "rightly_used" if rightly_used else "accepted"
+    for cue in result.cues:
+        if (names and cue.id not in names) or not (rightly_used or cue.is_suspect()):
+            continue
+        edit: Edit = "marked as rightly used" if rightly_used else "accepted"
+        # Only naming a cue overturns an earlier decision about it.
+        if (old := entries.get(cue.id)) and (old.review == review or not names):
+            if not (old.outgrown_by(cue) or (names and note not in (None, old.note))):
+                continue
+            edit = "updated"
+        kept_note = old.note if old and old.note and not (names and note) else note
+        entries[cue.id] = CueEntry.of(result.name, cue, review, kept_note)
+        into.edits[edit] += 1
+    _put_cues(into, result.name, list(entries.values()))
+
+
+def _prune_cues(into: Acceptance, check: str, results: list[ShortcutsResult]) -> None:
+    entries = into.baseline.cue_entries(check).values()
+    kept = [entry for entry in entries if not all(is_gone(entry, one) for one in results)]
+    into.edits["removed"] += len(entries) - len(kept)
+    _put_cues(into, check, kept)
+
+
+def _put_cues(into: Acceptance, check: str, entries: list[CueEntry]) -> None:
+    others = (entry for entry in into.baseline.cues if entry.check != check)
+    into.baseline = into.baseline.model_copy(update={"cues": (*others, *entries)})

@@ -43,7 +43,7 @@ def junit_xml(results: Results) -> bytes:
 
 
 def _details(check: CheckResult) -> str:
-    lines = [f"- {line}" for line in section_for(check.kind).terminal_lines(check)]
+    lines = [f"- {line}" for line in section_for(check).terminal_lines()]
     notes = [*collapsed(check.notes), *(f"{one.sample}: {one.reason}" for one in check.unreadable)]
     told = [check.headline, check.statement, check.summary, *lines, *notes[:_MOST_NOTES]]
     return "\n".join(filter(None, told))

@@ -11,6 +11,7 @@ from gapsight.runner.results import Results
 _MOST_CHARACTERS = 60_000
 _MOST_CHECKS = 60
 _MOST_DETAILED = 10
+_MOST_IN_DETAIL = 800
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$]")
 # GitHub makes mentions, links and emoji even of escaped text, unless a joiner interrupts it.
@@ -38,17 +39,20 @@ def markdown_summary(results: Results) -> str:
         lines += ["", f"Left out here: {counted(len(checks) - _MOST_CHECKS, 'more check')}."]
     troubled = [check for check in checks if check.status in ("failed", "inconclusive")]
     for check in troubled[:_MOST_DETAILED]:
-        if details := section_for(check.kind).terminal_lines(check):
+        if details := section_for(check).terminal_lines():
             lines += ["", f"### Check {_text(check.name)}: {check.status}", ""]
             for first, *below in (detail.split("\n  ") for detail in details):
-                lines += [f"- {_text(first)}", *(f"  - {_text(line)}" for line in below)]
+                lines += [
+                    f"- {_text(first)}",
+                    *(f"  - {_text(line, _MOST_IN_DETAIL)}" for line in below),
+                ]
     text = "\n".join(lines)
     if len(text) > _MOST_CHARACTERS:
         text = text[:_MOST_CHARACTERS].rpartition("\n")[0] + "\n\nThe rest is left out here."
     return f"{text}\n\nPictures and evidence are in `report.html`.\n"
 
 
-def _text(given: str) -> str:
-    line = _MAGIC.sub("\u2060", clipped(" ".join(printable(given).split())))
+def _text(given: str, most: int = 300) -> str:
+    line = _MAGIC.sub("\u2060", clipped(" ".join(printable(given).split()), most))
     escaped = _MARKUP.sub(r"\\\g<0>", line)
     return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", escaped)

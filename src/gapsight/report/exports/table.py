@@ -1,23 +1,23 @@
-"""`findings.csv`: one row for each finding."""
+"""`findings.csv`: one row for each finding or cue."""
 
 import codecs
 import csv
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.files import replacing
+from gapsight.report.sections import section_for
+from gapsight.report.sections.invariance import COLUMNS
 from gapsight.report.wording import printable
 from gapsight.runner.results import Results
 
-_COLUMNS = ["check", *Finding(sample="", verdict="gap", change={}).row()]
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write_findings(results: Results, path: Path) -> None:
-    searched = (check for check in results.checks if isinstance(check, InvarianceResult))
-    rows = ({"check": c.name, **finding.row()} for c in searched for finding in c.findings)
-    write_csv(path, _COLUMNS, rows)
+    tables = [section_for(check).table() for check in results.checks]
+    columns = list(dict.fromkeys(column for own, _ in tables for column in own))
+    write_csv(path, columns or COLUMNS, (row for _, rows in tables for row in rows))
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

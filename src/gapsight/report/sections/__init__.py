@@ -1,32 +1,39 @@
-"""How each kind of check is shown.
+"""How each kind of check is shown: a `Section`, with its template in `templates/`."""
 
-A kind is the module `sections/<kind>.py` and the template `templates/<kind>.html.j2`, found by
-the result's `kind`. Any other kind is shown by `plain`.
-"""
+from typing import Any
 
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import Any, Protocol, cast
-
+from gapsight.checks.coverage.results import CoverageResult
+from gapsight.checks.invariance.results import InvarianceResult
+from gapsight.checks.results import CheckResult
+from gapsight.checks.shortcuts.results import ShortcutsResult
+from gapsight.checks.stability.results import StabilityResult
+from gapsight.report.commands import suite_command
+from gapsight.report.sections.base import Section
+from gapsight.report.sections.coverage import CoverageSection
+from gapsight.report.sections.invariance import InvarianceSection
+from gapsight.report.sections.shortcuts import ShortcutsSection
+from gapsight.report.sections.stability import StabilitySection
 from gapsight.runner.results import Results
 
-
-class Section(Protocol):
-    """The functions of a section's module."""
-
-    def view(self, result: Any, run: Results) -> dict[str, Any]:
-        """What the template gets as `view`, beside the result as `check`.
-
-        `view["glance"]`, if given, holds pictures by caption for the summary at the top.
-        """
-
-    def terminal_lines(self, result: Any) -> list[str]:
-        """A few lines of plain text to print below the check's summary."""
+_SECTIONS: dict[type, type[Section[Any]]] = {
+    InvarianceResult: InvarianceSection,
+    ShortcutsResult: ShortcutsSection,
+    CoverageResult: CoverageSection,
+    StabilityResult: StabilitySection,
+    CheckResult: Section,
+}
 
 
-def section_name(kind: str) -> str:
-    return kind if kind in {module.name for module in iter_modules(__path__)} else "plain"
+def section_for(result: CheckResult) -> Section[Any]:
+    return next(_SECTIONS[one] for one in type(result).__mro__ if one in _SECTIONS)(result)
 
 
-def section_for(kind: str) -> Section:
-    return cast(Section, import_module(f"{__name__}.{section_name(kind)}"))
+def where_findings_are(run: Results) -> str:
+    """The remedy for whoever wants the findings of a run that has no invariance check."""
+    for check in run.checks:
+        if suite := section_for(check).written_suite():
+            return (
+                "The suite that `discover` wrote states each shortcut as such checks. Run it, and "
+                f"name that run: {suite_command(run, suite)}"
+            )
+    return "Name another run."

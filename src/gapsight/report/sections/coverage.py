@@ -5,6 +5,8 @@ from typing import Any
 
 from gapsight.checks.coverage.results import Added, CoverageResult, Score
 from gapsight.report.charts import LineChart, line_chart
+from gapsight.report.quota import Quota
+from gapsight.report.sections.base import Section
 from gapsight.runner.results import Results
 
 _MOST_LINES = 6
@@ -35,25 +37,29 @@ class Panel:
     bars: list[Bar]
 
 
-def view(result: CoverageResult, run: Results) -> dict[str, Any]:
-    layered = [score for score in result.scores if score.by_layer]
-    return {
-        "panels": [_panel(result, number) for number in range(len(result.scores))],
-        "layered": layered,
-        "charts": _layer_charts(layered),
-    }
+class CoverageSection(Section[CoverageResult]):
+    template = "coverage.html.j2"
 
+    def view(self, run: Results, quota: Quota) -> dict[str, Any]:
+        result = self.result
+        layered = [score for score in result.scores if score.by_layer]
+        return {
+            "panels": [_panel(result, number) for number in range(len(result.scores))],
+            "layered": layered,
+            "charts": _layer_charts(layered),
+        }
 
-def terminal_lines(result: CoverageResult) -> list[str]:
-    by_kind: dict[str, list[str]] = {}
-    for number, score in enumerate(result.scores):
-        if score.value is not None:
-            words = [f"{score.label}: {score.written(score.value)}"]
-            words += [_beside_control(added, number) for added in result.added]
-            by_kind.setdefault(score.kind, []).append("; ".join(words))
-    if result.added:
-        return [line for lines in by_kind.values() for line in lines]
-    return [", ".join(lines) for lines in by_kind.values()]
+    def terminal_lines(self) -> list[str]:
+        result = self.result
+        by_kind: dict[str, list[str]] = {}
+        for number, score in enumerate(result.scores):
+            if score.value is not None:
+                words = [f"{score.label}: {score.written(score.value)}"]
+                words += [_beside_control(added, number) for added in result.added]
+                by_kind.setdefault(score.kind, []).append("; ".join(words))
+        if result.added:
+            return [line for lines in by_kind.values() for line in lines]
+        return [", ".join(lines) for lines in by_kind.values()]
 
 
 def _beside_control(added: Added, number: int) -> str:

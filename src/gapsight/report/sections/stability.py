@@ -5,35 +5,42 @@ from pathlib import Path
 from typing import Any
 
 from gapsight.checks.stability.results import ExplainerScore, LeastStable, StabilityResult
+from gapsight.core.intervals import percent
 from gapsight.report.heat import heat_picture
 from gapsight.report.pictures import Picture, embed, read_image
-from gapsight.report.wording import percent
+from gapsight.report.quota import Quota
+from gapsight.report.sections.base import Section
 from gapsight.runner.results import Results
 
 
-def view(result: StabilityResult, run: Results) -> dict[str, Any]:
-    ranked = _most_stable_first(result)
-    pictured = [
-        (score, _pictures(score.least_stable, run.folder)) for score in ranked if score.least_stable
-    ]
-    fidelities = [score.fidelity for score in ranked if score.fidelity is not None]
-    glance = {}
-    if pictured:
-        score, pictures = pictured[-1]
-        glance = {
-            f"{score.explainer}: least stable map": pictures["map"],
-            "With a little noise": pictures["neighbour_map"],
+class StabilitySection(Section[StabilityResult]):
+    template = "stability.html.j2"
+
+    def view(self, run: Results, quota: Quota) -> dict[str, Any]:
+        ranked = _most_stable_first(self.result)
+        pictured = [
+            (score, _pictures(score.least_stable, run.folder))
+            for score in ranked
+            if score.least_stable
+        ]
+        fidelities = [score.fidelity for score in ranked if score.fidelity is not None]
+        thumbnails = {}
+        if pictured:
+            score, pictures = pictured[-1]
+            thumbnails = {
+                f"{score.explainer}: least stable map": pictures["map"],
+                "With a little noise": pictures["neighbour_map"],
+            }
+        return {
+            "rows": [(score, _rank(score.fidelity, fidelities)) for score in ranked],
+            "pictured": pictured,
+            "thumbnails": thumbnails,
+            "any_floor": any(score.floor is not None for score in ranked),
         }
-    return {
-        "rows": [(score, _rank(score.fidelity, fidelities)) for score in ranked],
-        "pictured": pictured,
-        "glance": glance,
-        "any_floor": any(score.floor is not None for score in ranked),
-    }
 
-
-def terminal_lines(result: StabilityResult) -> list[str]:
-    return [*map(_line, _most_stable_first(result)), f"measured with {result.settings}"]
+    def terminal_lines(self) -> list[str]:
+        result = self.result
+        return [*map(_line, _most_stable_first(result)), f"measured with {result.settings}"]
 
 
 def _most_stable_first(result: StabilityResult) -> list[ExplainerScore]:

@@ -10,8 +10,10 @@ from PIL import Image
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError, one_line, suggest
 from gapsight.engine import WEAKEST_FIRST, Grade
+from gapsight.report.sections import where_findings_are
 from gapsight.runner import Results
 from gapsight.runner.baseline import Baseline, entries_for
+from gapsight.runner.review import baseline_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def choose(run: Results, checks: Sequence[str], weakest: Grade) -> tuple[list[Ch
     results = {one.name: one for one in run.checks if isinstance(one, InvarianceResult)}
     if not results:
         raise InputError(
-            f"The run in {run.folder} has no invariance check, and so no gaps. Name another run."
+            f"The run in {run.folder} has no invariance check, and so no gaps. "
+            + where_findings_are(run)
         )
     for name in checks:
         if name not in results:
@@ -69,10 +72,9 @@ def choose(run: Results, checks: Sequence[str], weakest: Grade) -> tuple[list[Ch
 
 def _marked_invalid(run: Results, result: InvarianceResult) -> set[int]:
     """`gapsight accept --invalid` writes to the baseline after the run, so look there too."""
-    if result.baseline is None or not (result.baseline.file or run.suite):
+    if result.baseline is None or not (file := baseline_of(run, result.baseline.file)):
         return set()
-    file = result.baseline.file or Path(run.suite or "").with_suffix(".baseline.json")
-    entries = Baseline.load(Path(file)).entries(result.name, result.baseline.terms)
+    entries = Baseline.load(file).entries(result.name, result.baseline.terms)
     matched = entries_for(result.findings, entries)
     return {position for position, entry in matched.items() if entry.review == "invalid"}
 

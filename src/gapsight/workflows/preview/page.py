@@ -37,8 +37,15 @@ PREVIEW_FILE = "preview.html"
 
 _SIGNATURE = b'<meta name="generator" content="gapsight preview">'
 _SIDE = 320
+_DRAWS = 1, 4, 16
 _MOSTLY_VISIBLE = 0.9
 _FRAME_COLOUR = (255, 214, 0)
+_NOT_SHOWN = {
+    "shortcuts": (
+        "Its edits depend on the cues that it finds, so there is nothing to show yet. `gapsight "
+        "discover` writes a suite that states them, and that suite can be previewed.",
+    )
+}
 
 Figure = tuple[str, Picture | None]
 
@@ -101,13 +108,24 @@ def preview(
 def _of_check(check: Check, context: RunContext, fused: Model, count: int) -> CheckPreview:
     shown = CheckPreview(check.name, check.statement)
     if not isinstance(check, Invariance):
+        shown.warnings += _NOT_SHOWN.get(check.kind, ())
         return shown
     model, test = context.model, check.fitted(context)
     chosen = check.selected(context.data, model, context.seed)
-    tested, data = len(chosen), drawn_from(chosen, count, context.seed)
-    samples = list(_readable(data, model, shown.warnings))
     oracle = Oracle(model, test.expect, context.batch_size, fused)
-    entries = test.screen(samples, oracle)
+    # An image of the class that must not attract makes no claim, so more may have to be drawn.
+    for times in _DRAWS:
+        shown.warnings.clear()
+        data = drawn_from(chosen, count * times, context.seed)
+        samples = list(_readable(data, model, shown.warnings))
+        entries = test.screen(samples, oracle)
+        claiming = list(dict.fromkeys(entry.sample.id for entry in entries))
+        if len(claiming) >= min(count, len(samples)) or len(data) == len(chosen):
+            break
+    if samples and not claiming:
+        shown.warnings.append("The expectation says nothing about any image that was drawn.")
+    tested = round(len(chosen) * len(claiming) / max(len(samples), 1))
+    entries = [entry for entry in entries if entry.sample.id in claiming[:count]]
     for entry in {entry.sample.id: entry for entry in reversed(entries)}.values():
         shown.samples.insert(0, (entry.sample.id, list(_figures(entry, test, oracle))))
         if warning := _warning(entry):
