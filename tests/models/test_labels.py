@@ -42,3 +42,11 @@ def test_the_larger_imagenets_have_names_and_ids_but_no_groups():
     assert (known.name(0), known.find("n00004475"), known.groups) == ("organism", [0], {})
     assert labels_named(list(known.names)).find("n00004475") == [0]
     assert imagenet_of(21000) is None
+
+
+def test_a_class_number_may_be_spelt_as_spreadsheets_do():
+    labels = Labels.numbered(2000)
+    assert labels.find("17.0") == labels.find("1.7E+01") == [17]
+    for unclear in ("1.000", "1,000", "1.5", "1e999"):
+        with pytest.raises(InputError, match="no class"):
+            labels.find(unclear)

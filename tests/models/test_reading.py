@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torchvision.ops import box_convert
 
 import gapsight as gs
 from gapsight.models import ModelSpec
@@ -14,6 +15,7 @@ from gapsight.models.detections import Candidates
 from gapsight.workflows.retrain.saving import with_weights
 from support.forms import save_onnx
 from support.small import flat_images, noise_images, run_check, samples_of, verdicts
+from support.tasks import BlobDetector, scene
 
 IMAGES = noise_images(3, 20, 40)
 RED = flat_images([0.8, 0.2, 0.2], 1, 20, 40)
@@ -79,8 +81,9 @@ def test_one_score_from_0_to_100_is_no_logit(squash):
     def percent(images):
         return 100 * squash(images.mean((1, 2, 3)))
 
-    with pytest.raises(gs.InputError, match="outputs: percentages"):
-        read(percent)
+    for stated in (None, "probabilities"):
+        with pytest.raises(gs.InputError, match="outputs: percentages"):
+            read(percent, outputs=stated)
     found = gs.load_model(percent, outputs="percentages")(IMAGES).softmax(1)[:, 1]
     torch.testing.assert_close(found, IMAGES.mean((1, 2, 3)))
 
@@ -197,6 +200,20 @@ def test_box_units_wait_for_a_box_and_are_refused_once_one_belies_them():
     model(DARK)
     with pytest.raises(gs.InputError, match="`box_units`"):
         model(RED)
+
+
+@pytest.mark.parametrize("form", ["xyxy", "xywh", "cxcywh", "yxyx"])
+def test_a_mirrored_image_shows_the_box_format(form):
+    def written(corners):
+        return corners[:, [1, 0, 3, 2]] if form == "yxyx" else box_convert(corners, "xyxy", form)
+
+    def network(images):
+        found = BlobDetector()(images)
+        return [one | {"boxes": written(one["boxes"])} for one in found]
+
+    images = scene(((6, 8, 20, 22), (0.9, 0.9, 0.9)))[None]
+    assert read(network, images)["box format"] == (form, "tried")
+    assert read(one_box, RED, task="detection")["box format"] == ("xyxy", "assumed")
 
 
 def test_logits_do_not_make_a_classifier_of_a_detector_nor_a_box_a_detector_of_a_classifier():

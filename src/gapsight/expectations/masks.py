@@ -114,7 +114,7 @@ class KeepsMask(Expectation):
 
     def assess(self, outputs: Tensor, claims: Sequence[Claim], motion: Tensor | None) -> Assessment:
         rows = [
-            self._weigh(output, claim if motion is None else self.moved(claim, motion[row]))
+            self._assess_one(output, claim if motion is None else self.moved(claim, motion[row]))
             for row, (output, claim) in enumerate(zip(outputs, claims, strict=True))
         ]
         loss, score = torch.stack(rows).unbind(1)
@@ -143,7 +143,7 @@ class KeepsMask(Expectation):
         present = [(labels.name(index), [index]) for index in winners.unique().tolist()]
         return [entry for entry in present if entry[0].lower() not in background]
 
-    def _weigh(self, output: Tensor, claim: Claim) -> Tensor:
+    def _assess_one(self, output: Tensor, claim: Claim) -> Tensor:
         """The loss and the overlap."""
         assert isinstance(claim, _MaskClaim)
         assert claim.classes is not None

@@ -83,7 +83,7 @@ class NoNewObjects(OfDetector):
         sources = moved_points(centres(boxes), torch.linalg.inv(claim.motion))
         return new & contains(claim.seen, sources)
 
-    def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
+    def _assess_one(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
         new = self._new(found, claim)
         score = (found.scores * (new & found.reported)).amax()
         loss = -found.logits[new].logsumexp(0) if new.any() else score.new_full((), FAR)

@@ -101,14 +101,14 @@ class OfDetector(Expectation):
             claim = still if motion is None else self.moved(still, motion[row])
             assert isinstance(claim, BoxClaim)
             if output.isfinite().all():
-                rows.append(torch.stack(self._weigh(self._usable(output), claim)))
+                rows.append(torch.stack(self._assess_one(self._usable(output), claim)))
             else:
                 rows.append(output.new_full((3,), torch.nan))
         margin, loss, score = torch.stack(rows).unbind(1)
         return Assessment(margin.detach(), loss, score.detach())
 
     @abstractmethod
-    def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
+    def _assess_one(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
         """One image's margin, loss and score."""
 
     def _usable(self, output: Tensor) -> Candidates:

@@ -130,7 +130,7 @@ class StaysDetected(OfDetector):
         words = " or ".join(map(model.labels.describe, entries))
         return tuple(model.labels.find_all(entries)), words
 
-    def _weigh(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
+    def _assess_one(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
         overlap = claim.overlaps(found.boxes) * claim.counts(found)
         matching = overlap >= self.overlap
         score = (found.scores * (matching & found.reported)).amax()

@@ -1,21 +1,19 @@
 """How a detector's scores and boxes are read, where nothing states or declares it."""
 
+from collections import Counter
 from collections.abc import Mapping
-from typing import get_args
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
 
 from gapsight.core.errors import InputError
+from gapsight.core.reading import Grounds
 from gapsight.models.box_lists import per_image
 from gapsight.models.detections import (
     SURE,
     YOLO_AS_ROWS,
-    BoxFormat,
     Candidates,
     Detections,
-    as_corners,
     empty_as_sigmoids,
     has_queries,
     last_wins,
@@ -27,8 +25,9 @@ from gapsight.models.reading import Reading, decisions
 from gapsight.models.trial import Pass, Trial
 
 _TENSORFLOW = {"detection_anchor_indices", "detection_multiclass_scores", "raw_detection_boxes"}
-_MIRRORED_IMAGES = 4
-_LEAST_FIT, _LEAST_LEAD = 0.7, 0.25
+_ENOUGH_VOTES = 20
+# As a share of the input's width.
+_NEAR = 0.03
 
 
 def decide_boxes(head: Detections, trial: Trial, configured: int | None) -> None:
@@ -87,7 +86,7 @@ def _decide_queries(head: Detections, trial: Trial, configured: int | None) -> N
     if independent or width == 1:
         reading.decide("tried", "each has its own sigmoid", classes=width)
     else:
-        grounds = "tried" if last_wins(scores).any() else "assumed"
+        grounds: Grounds = "tried" if last_wins(scores).any() else "assumed"
         reading.decide(grounds, "the last column is 'no object'", classes=width - 1)
 
 
@@ -120,37 +119,48 @@ def _decide_listed_scores(head: Detections, trial: Trial) -> None:
 
 def _format_by_mirroring(head: Detections, trial: Trial) -> str | None:
     """The one format in which the boxes of a mirrored image are the mirrored boxes."""
-    as_given = Detections(
-        Reading([*decisions("tried", box_format="xyxy"), *head.reading]), head.labels
-    )
-    formats, images = get_args(BoxFormat), 0
-    fits: list[Tensor] = []
+    # Read as corners, the numbers stay as they came.
+    reading = Reading([*decisions("tried", box_format="xyxy"), *head.reading])
+    as_given = Detections(reading, head.labels)
+    votes: list[str | None] = []
     for one in trial.photos:
         before = _boxes(as_given, one)
-        if images >= _MIRRORED_IMAGES or not any((found.scores >= SURE).any() for found in before):
+        if len(votes) >= _ENOUGH_VOTES or not any((found.scores >= SURE).any() for found in before):
             continue
-        images += len(before)
-        width = one.inputs.shape[-1] if head.reading.get("box units") == "pixels" else 1
+        width = one.inputs.shape[-1] if reading.get("box units") == "pixels" else 1
         for first, second in zip(before, _boxes(as_given, trial.mirrored(one)), strict=True):
-            sure = first.boxes[first.reported & (first.scores >= SURE)]
+            sure = first.boxes[first.reported & (first.scores >= SURE)] / width
             # Numbers that stay as they were tell nothing: the box is symmetric, or fixed.
-            moved = sure[((sure[:, None] - second.boxes).abs().amax(2) > 0.02 * width).all(1)]
-            again = second.boxes[second.reported & (second.scores >= SURE / 2)]
-            if len(moved) and len(again):
-                fits.append(torch.stack([_fit(moved, again, form, width) for form in formats], 1))
-    if not fits:
-        return None
-    (best, second_best), (winner, _) = torch.cat(fits).mean(0).topk(2)
-    return str(formats[winner]) if best >= max(_LEAST_FIT, second_best + _LEAST_LEAD) else None
+            moved = sure[_distances(sure, second.boxes / width) > _NEAR]
+            again = second.boxes[second.reported & (second.scores >= SURE / 2)] / width
+            votes += _votes(moved, again) if len(again) else []
+    cast = Counter(vote for vote in votes if vote)
+    for form, count in cast.most_common(1):
+        # Small boxes abstain, since their centres lie near their corners.
+        if count >= 0.8 * cast.total() and count >= min(5, len(votes) / 4):
+            return form
+    return None
 
 
 def _boxes(head: Detections, one: Pass) -> list[Candidates]:
     return [Candidates.of(table) for table in head.unscaled(one.raw, one.inputs).cpu()]
 
 
-def _fit(boxes: Tensor, of_mirrored: Tensor, form: str, width: float) -> Tensor:
-    """Each box's greatest overlap with one of the mirrored image, mirrored back."""
-    left, top, right, bottom = as_corners(of_mirrored, form).unbind(1)
-    back = torch.stack([width - right, top, width - left, bottom], 1)
-    overlaps: Tensor = box_iou(as_corners(boxes, form), back)
-    return overlaps.nan_to_num().amax(1)
+def _votes(boxes: Tensor, of_mirrored: Tensor) -> list[str | None]:
+    """For each box, the format that foretells one of the mirrored image, if only one does."""
+    a, b, c, d = boxes.unbind(1)
+    foretold = {
+        "xyxy": (1 - c, b, 1 - a, d),
+        "xywh": (1 - a - c, b, c, d),
+        "cxcywh": (1 - a, b, c, d),
+        "yxyx": (a, 1 - d, c, 1 - b),
+    }
+    errors = [_distances(torch.stack(one, 1), of_mirrored) for one in foretold.values()]
+    least, which = torch.stack(errors, 1).topk(2, largest=False)
+    clear = (least[:, 0] < _NEAR) & (least[:, 1] > 2 * least[:, 0] + _NEAR / 2)
+    return [list(foretold)[k] if ok else None for k, ok in zip(which[:, 0], clear, strict=True)]
+
+
+def _distances(boxes: Tensor, others: Tensor) -> Tensor:
+    """From each box to the nearest of `others`, by the number that differs most."""
+    return (boxes[:, None] - others).abs().amax(2).amin(1)

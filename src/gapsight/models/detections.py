@@ -125,7 +125,7 @@ class Detections(Head):
         real = ~((classes < 0) | ((scores <= 0) & (not are_logits)))
         boxes, scores, classes = boxes[real], scores[real], classes[real]
         logits = scores if are_logits else logit(self._probabilities(scores))
-        return _voided(
+        return _nan_unless_finite(
             _table(self._corners(boxes, "xyxy"), logits, classes), boxes, scores, classes
         )
 
@@ -150,7 +150,9 @@ class Detections(Head):
         self._count = count = odds.shape[1]
         corners = self._corners(boxes, "cxcywh").repeat_interleave(count, 0)
         classes = torch.arange(count, device=odds.device).repeat(len(odds))
-        return _voided(_table(corners, odds.flatten(), classes, reported.flatten()), logits, boxes)
+        return _nan_unless_finite(
+            _table(corners, odds.flatten(), classes, reported.flatten()), logits, boxes
+        )
 
     def _yolo_rows(self, raw: Any) -> Tensor:
         """(N, anchors, 4 + ...), whichever way round the file has its axes."""
@@ -190,7 +192,7 @@ class Detections(Head):
         faint, where = scores.max(0)
         every = torch.arange(len(faint), device=rows.device)
         hints = _table(corners[where], logit(faint), every, torch.zeros_like(faint))
-        return _voided(torch.cat([found, hints]), rows)
+        return _nan_unless_finite(torch.cat([found, hints]), rows)
 
     def _probabilities(self, scores: Tensor) -> Tensor:
         shares = self._fractions(scores)
@@ -204,12 +206,11 @@ class Detections(Head):
         return shares
 
     def _corners(self, boxes: Tensor, usual: BoxFormat) -> Tensor:
-        return as_corners(boxes, self.reading.get("box format") or usual)
-
-
-def as_corners(boxes: Tensor, form: str) -> Tensor:
-    corners: Tensor = boxes[:, [1, 0, 3, 2]] if form == "yxyx" else box_convert(boxes, form, "xyxy")
-    return corners
+        form = self.reading.get("box format") or usual
+        corners: Tensor = (
+            boxes[:, [1, 0, 3, 2]] if form == "yxyx" else box_convert(boxes, form, "xyxy")
+        )
+        return corners
 
 
 def yolo_output(raw: Any) -> Tensor:
@@ -251,7 +252,7 @@ def _table(
     return torch.cat([boxes, torch.stack([logits, classes.to(boxes), reported.to(boxes)], 1)], 1)
 
 
-def _voided(table: Tensor, *sources: Tensor) -> Tensor:
+def _nan_unless_finite(table: Tensor, *sources: Tensor) -> Tensor:
     """NaN throughout if a source holds any: it would otherwise read as a lost object."""
     finite = all(bool(source.isfinite().all()) for source in sources)
     return table if finite else table * torch.nan

@@ -26,6 +26,7 @@ OUTPUT_NAMES = (
 )
 _LEAST_PROBABILITY = 1e-37
 _LEAST_LOGIT = -1e30
+_MOST_OVERSHOOT = 10
 _MOST_NAMED_VALUES = 1000
 
 
@@ -157,7 +158,7 @@ class Classes(Head):
             both = torch.cat([-scores, scores], 1) / 2 if single else scores
             return both.clamp(min=_LEAST_LOGIT)
         shares = self._fractions(scores)
-        both = torch.cat([1 - shares, shares], 1) if single else shares
+        both = torch.cat([1 - _checked(shares), shares], 1) if single else shares
         logits = log(both)
         if self.meaning == "similarities":  # Those below zero keep their order too.
             logits = logits.where(both >= 0, 2 * logits - log(-both))
@@ -171,7 +172,9 @@ class MultiLabel(Classes):
     task = "multilabel"
 
     def _logits(self, scores: Tensor) -> Tensor:
-        return scores if self.meaning in (None, "logits") else logit(self._fractions(scores))
+        if self.meaning in (None, "logits"):
+            return scores
+        return logit(_checked(self._fractions(scores)))
 
 
 class Values(Head):
@@ -190,6 +193,16 @@ class Values(Head):
 
 class Features(Values):
     """Of weights that lack a classifier. They can be measured, but have no classes."""
+
+
+def _checked(probabilities: Tensor) -> Tensor:
+    """A little overshoot reads as 1. So would every percentage."""
+    if (probabilities > _MOST_OVERSHOOT).any():
+        raise InputError(
+            f"The model gives a probability of {probabilities.nan_to_num().max():.3g}. State "
+            "`outputs: percentages` or `outputs: logits`, or make its scores run from 0 to 1."
+        )
+    return probabilities
 
 
 def is_row_each(values: Tensor) -> bool:

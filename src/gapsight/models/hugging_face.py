@@ -60,7 +60,7 @@ def load_hugging_face(name: str, weights: Path | None) -> Model:
         preprocessing=imitate(processor, _Processed(processor), channels),
         labels=labels_named([str(config.id2label.get(k, k)) for k in range(config.num_labels)]),
         known=[*declared_by_module(module), *decisions("declared", classes=classes)],
-        proven=True,
+        fully_declared=True,
         origin=digest(
             transformers.__version__,
             config.to_json_string(),

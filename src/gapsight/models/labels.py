@@ -1,11 +1,15 @@
 """A model's classes, found by name, WordNet id or number: never by a folder's position."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from gapsight.core.errors import InputError, suggest
+
+# Spreadsheets write 17 as 17.0 or 1.7E+01. But 1.000 may mean a thousand.
+_NUMBER = re.compile(r"(?!\d+\.\d{3}$)\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
 
 
 def _folded(name: str) -> str:
@@ -60,8 +64,9 @@ class Labels:
                 raise InputError(f"'{label}' is ambiguous: class {numbers}. Use the class number.")
             if found:
                 return found
-            if not label.strip().isdecimal():
+            if not (_NUMBER.fullmatch(label.strip()) and float(label).is_integer()):
                 raise InputError(f"The model has no class '{label}'. {self._remedy(label)}")
+            label = int(float(label))
         if not 0 <= int(label) < len(self):
             raise InputError(f"The model has no class {label}. Use 0 to {len(self) - 1}.")
         return [int(label)]

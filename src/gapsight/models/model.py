@@ -49,7 +49,7 @@ class Model:
         gives: Iterable[Ability] = ("gradients", "activations"),
         batch: int | None = None,
         numpy: bool | None = None,
-        proven: bool = False,
+        fully_declared: bool = False,
         known: Iterable[Decision] = (),
     ) -> None:
         self.network, self.name = network, name
@@ -61,14 +61,15 @@ class Model:
         """The only batch size that the network takes. Others are split and padded to fit."""
         self.numpy = numpy
         """Whether the network takes NumPy arrays; None until that has been tried."""
-        self.proven = proven
+        self.fully_declared = fully_declared
         """Whether its publisher declares what it gives, which spares the trial passes."""
         self.known = tuple(known)
         """What is stated or declared of its output. A trial decides the rest."""
         self.listed_labels = labels
         """Those that were stated or came with the weights. `known_labels` may be mere numbers."""
-        self._forget()
+        self._decided = self._inspected = self._counted = False
         self._measuring_depth = 0
+        self._forget()
 
     @property
     def task(self) -> str:
@@ -188,7 +189,7 @@ class Model:
             finally:
                 self.preprocessing = settled
             outputs = {"output": output}
-            in_doubt = "gradients" in self.gives and not self.proven
+            in_doubt = "gradients" in self.gives and not self.fully_declared
             if in_doubt and not passes_gradients(self, noise):
                 self.gives.discard("gradients")
             if self.origin is not None and self._hides_its_weights():
@@ -262,7 +263,7 @@ class Model:
 
     def _decide(self, like: Tensor, photos: Callable[[], Sequence[Tensor]]) -> None:
         self._forget()
-        if not self.proven:
+        if not self.fully_declared:
             steps = self.preprocessing
             trial = Trial(self._raw, like.detach(), steps.normalise, photos, self.batch)
             configured = configured_classes(self.module)

@@ -161,7 +161,7 @@ class ModelSpec(Spec):
             gives=base.gives,
             batch=self.batch or base.batch,
             numpy=base.numpy if self.numpy is None else self.numpy,
-            proven=base.proven and self.task in (None, base.task),
+            fully_declared=base.fully_declared and self.task in (None, base.task),
             known=[*known, *self._earlier],
         )
 

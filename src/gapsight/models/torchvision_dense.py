@@ -60,7 +60,7 @@ def load_dense(name: str, architecture: str, published: Any, weights: Path | Non
         preprocessing=preprocessing,
         labels=with_groups(names) if count == len(names) else None,
         known=_DETECTOR if detects else _SEGMENTER,
-        proven=True,
+        fully_declared=True,
         origin=digest("torchvision", torchvision.__version__, name),
     )
 

@@ -97,7 +97,8 @@ def _choose(
     chosen: dict[str, tuple[InvarianceResult, list[Finding]]] = {}
     invalid = 0
     for result, finding in pairs:
-        if object in (None, finding.object) and finding.verdict in ("gap", "no_gap_found"):
+        judged = finding.verdict in ("gap", "no_gap_found") and finding.image
+        if object in (None, finding.object) and judged:
             if finding.review == "invalid":
                 invalid += 1
             else:
@@ -129,9 +130,10 @@ def _load(results: Results, model: Any, weights: str | Path | None) -> Model:
             "Name a model with --model, such as nets.py:build."
         )
     if isinstance(model, ModelSpec):
-        stated = model.model_dump(mode="json", exclude_none=True)
         loaded = load_model(**{name: v for name, v in model if v is not None} | options)
-        return loaded.read_as(results.model.reading) if stated == results.model.spec else loaded
+        stated = model.model_dump(mode="json", exclude_none=True)
+        same = stated | {"weights": None} == (results.model.spec or {}) | {"weights": None}
+        return loaded.read_as(results.model.reading) if same else loaded
     if model is not None:
         return load_model(model, **options)
     try:
