@@ -23,7 +23,8 @@ def outcome(folder, expect, always=(), once_changed=(), **fields):
 
     model = gs.load_model(detect, task="detection", **fields)
     search = {"kind": "random", "steps": 4}
-    return run_check(model, IMAGE[None], folder, change="hue", search=search, expect=expect)[0]
+    check = {"change": "hue", "search": search, "expect": expect, "health_check": False}
+    return run_check(model, IMAGE[None], folder, **check)[0]
 
 
 @pytest.mark.parametrize("expect", EXPECTATIONS)

@@ -87,7 +87,7 @@ def test_the_other_model_gets_its_own_preprocessing(folder):
 
 def test_an_image_that_held_can_newly_fail(tmp_path):
     lenient = gs.load_model(Scores(lambda c: c + torch.tensor([5.0, 0, 0])), labels=NAMES)
-    run_check(lenient, REDS, tmp_path, change="hue")
+    run_check(lenient, REDS, tmp_path, change="hue", health_check=False)
     assert states(gs.replay(tmp_path, lenient)) == ["still_holding"] * 2
     replayed = gs.replay(tmp_path, gs.load_model(StrongestChannel(), labels=NAMES))
     assert (states(replayed), replayed.exit_status) == (["newly_failing"] * 2, 1)

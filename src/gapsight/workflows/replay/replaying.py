@@ -104,7 +104,7 @@ def _choose(
             else:
                 chosen.setdefault(result.name, (result, []))[1].append(finding)
     if not chosen:
-        why = "is marked invalid" if invalid else "was searched to no verdict"
+        why = "is marked invalid" if invalid else "has no verdict, or no picture"
         raise InputError(
             f"There is no saved image to replay in {results.folder}: what was asked for {why}. "
             "Choose other findings, or another run."
