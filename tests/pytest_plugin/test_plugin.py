@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.cli import app
+from support.marked import lay_out_marked
 from support.project import TINT, TURN, add_photo, lay_out, write_suite
 
 SUITE = "colour.gapsight.yaml"
@@ -165,3 +167,15 @@ def test_a_project_that_does_not_use_it_imports_no_torch(pytester):
             assert not {"torch", "pydantic", "numpy"} & set(sys.modules)
     """)
     pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=1)
+
+
+def test_a_shortcut_fails_its_test_by_name_until_it_is_accepted(pytester):
+    model, photos = lay_out_marked(pytester.path)
+    check = {"kind": "shortcuts", "name": "cues", "families": "overlay"}
+    suite = {"model": model, "data": photos, "baseline": "known.json", "checks": [check]}
+    (pytester.path / SUITE).write_text(json.dumps(suite))
+    ran = pytester.runpytest()
+    ran.assert_outcomes(failed=1)
+    ran.stdout.fnmatch_lines(["Shortcut: overlay-beagle-*", "*makes the model say beagle*"])
+    assert "1 accepted" in CliRunner().invoke(app, ["accept", "gapsight-out/pytest"]).output
+    pytester.runpytest().assert_outcomes(passed=1)

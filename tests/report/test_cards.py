@@ -66,9 +66,23 @@ def test_a_card_gives_its_proof(folder):
         "+2.1 (1.8 to 2.4)",
         "-2.1 (-2.4 to -1.8)",
         "p < 0.001, corrected for 5 cues tested",
-        "wolf photos without it no such photo husky photos with it 1 of 4",
+        "wolf, without it no such photo husky, with it 1 of 4",
     ):
         assert told in text
+
+
+@pytest.mark.parametrize(
+    ("found", "answer"),
+    [
+        (effect(8), "Yes."),
+        (effect(1), "It pulls, but few answers turn."),
+        (effect(8, p_value=0.2), "Not beyond chance."),
+        (effect(0, p_value=0.9), "Not measurably."),
+    ],
+)
+def test_a_card_answers_in_a_word(folder, found, answer):
+    text = Page(results(folder, with_cues(cue(taken_out=found)))).text
+    assert f"Does taking it out? {answer}" in text
 
 
 def test_the_page_opens_on_the_cards_in_the_order_that_they_matter(folder):
@@ -123,6 +137,25 @@ def test_every_other_output_names_the_cue(folder, capsys):
         of_cue, of_gap = csv.DictReader(stream)
     assert (of_cue["id"], of_cue["put_in_net"], of_cue["sample"]) == ("part-wolf-snow", "0.35", "")
     assert (of_gap["id"], of_gap["sample"]) == ("", "car.jpg")
+
+
+def test_the_terminal_keeps_the_good_news_short(folder, capsys):
+    print_summary(results(folder, with_cues(*(cue(name, "unused") for name in "ABCDE"))))
+    printed = capsys.readouterr().out
+    assert "good news: a, toward wolf; b, toward wolf; c, toward wolf; and 2 more" in printed
+    assert "The sentence" not in printed
+
+
+def test_a_probe_has_its_pictures_and_claims_no_occurrence(folder):
+    probe = cue(family="probe", occurrence=None, taken_out=None, groups=(), **PICTURES)
+    page = Page(results(folder, with_cues(probe)))
+    assert [one["alt"] for one in page.all("img")] == [
+        "The cue alone",
+        "Before",
+        "Cue put in",
+        "Control",
+    ]
+    assert "Does it go with" not in page.text
 
 
 def test_names_stay_text(folder):

@@ -54,6 +54,13 @@ def test_an_accepted_gap_fails_nothing_and_redoes_no_search(project, monkeypatch
     assert [one.review_note for one in again.findings] == ["Known since März"] * 2
 
 
+def test_the_command_that_repeats_a_run_names_its_baseline(project):
+    suite, out = write_suite(project.folder, TURN), project.folder / "out"
+    gs.run(suite, out, baseline=project.file)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert f"--fresh --baseline {project.file}</pre>" in page
+
+
 def test_a_new_gap_fails_and_is_added_to_what_is_there(project):
     project.run()
     project.accept("--note", "old")

@@ -3,9 +3,7 @@ import json
 import re
 import shlex
 
-import numpy as np
 import pytest
-from PIL import Image
 from typer.testing import CliRunner
 
 import gapsight as gs
@@ -13,17 +11,10 @@ from gapsight.checks import Shortcuts
 from gapsight.cli import app
 from gapsight.runner.baseline import Baseline
 from gapsight.runner.review import reviewed, rightly_used
+from support.marked import lay_out_marked
 from support.reports import cue, effect, graded, results, tallied, with_cues
 
 SNOW = "part-wolf-snow"
-NET = """
-import torch
-
-class Net(torch.nn.Module):
-    def forward(self, images):
-        marked = (images[:, 0] - images[:, 1] > 0.6).float().mean((1, 2))
-        return torch.stack([200 * marked - 2 + images.mean((1, 2, 3)), 0 * marked], 1)
-"""
 
 
 def command(*words, status=0):
@@ -156,29 +147,23 @@ def test_what_cannot_be_meant_is_refused_and_writes_nothing(project, options, to
 
 def test_the_commands_of_a_card_work_as_copied(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    random, out = np.random.default_rng(0), tmp_path / "my run"
-    for name in ("beagle", "collie"):
-        (tmp_path / "photos" / name).mkdir(parents=True)
-        for number in range(24):
-            coarse = Image.fromarray(random.integers(60, 180, (4, 5, 3), dtype=np.uint8))
-            photo = coarse.resize((80, 64), Image.Resampling.BICUBIC)
-            if name == "beagle":
-                photo.paste((255, 0, 255), (62, 48, 76, 60))
-            photo.save(tmp_path / "photos" / name / f"{number}.png")
-    (tmp_path / "marked.py").write_text(NET)
-    model = {"source": "marked.py:Net", "labels": ["beagle", "collie"], "resize": [64, 80]}
+    (model, photos), out = lay_out_marked(tmp_path), tmp_path / "my run"
 
     def discover():
-        return gs.discover(model | {"task": "classification"}, "photos", out, only=["overlay"])
+        return gs.discover(model, photos, out, only=["overlay"])
 
     assert discover().exit_status == 1
     shown = re.findall("<pre>(.*?)</pre>", (out / "report.html").read_text(encoding="utf-8"))
     test, accept, mark = (shlex.split(html.unescape(one))[1:] for one in shown)
     assert shlex.join(test) in command("export", out, "--out", "gaps", status=2)
     command(*test, status=1)
+    command("replay", out / "tested", status=1)
+    command("export", out / "tested", "--out", "gaps")
+    assert "Not estimated" not in command("preview", out / "suite.yaml", "--out", "preview")
     assert "did not use" not in command(*accept)
     assert discover().exit_status == 0
     assert {check.kind for check in gs.load_suite(out / "suite.yaml").checks} == {"invariance"}
     command(*mark)
     assert discover().exit_status == 0
     assert {check.kind for check in gs.load_suite(out / "suite.yaml").checks} == {"shortcuts"}
+    assert "nothing to show yet" in command("preview", out / "suite.yaml", "--out", "preview")

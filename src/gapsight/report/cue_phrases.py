@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from gapsight.checks.shortcuts.results import Cue, Effect, Estimate, Group
+from gapsight.checks.shortcuts.results import Cue, Effect, Estimate
 from gapsight.core.intervals import percent
 from gapsight.report.wording import counted, spoken
 
@@ -24,6 +24,8 @@ FAMILIES = {
     "probe": "probes",
 }
 MODEL_LABELLED = "Its name and its outlines are model-labelled."
+
+_CHANCE = 0.05
 
 
 def outcome_of(cue: Cue) -> str:
@@ -80,12 +82,16 @@ def p_value(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
 
 
-def group_name(group: Group) -> str:
-    return f"{group.label} photos {'with' if group.with_cue else 'without'} it"
+def in_a_word(effect: Effect, min_effect: float) -> str:
+    """Whether an edit moves the model."""
+    if effect.p_value > _CHANCE:
+        return "Not beyond chance." if effect.net.value >= min_effect else "Not measurably."
+    turns = effect.net.value >= min_effect and effect.turned_p_value <= _CHANCE
+    return "Yes." if turns else "It pulls, but few answers turn."
 
 
 def how_badly(cue: Cue) -> list[str]:
-    """The stronger of its two effects, and then the group that it harms most."""
+    """The stronger of its two effects, and then what it does to accuracy."""
     edits = [(cue.put_in, True), (cue.taken_out, False)]
     measured = [(effect, adding) for effect, adding in edits if effect]
     lines = []
@@ -98,12 +104,21 @@ def how_badly(cue: Cue) -> list[str]:
             f"That is {turned.count:,} of {turned.total:,} (95% interval {turned.span}), against "
             f"{control.count:,} with the control.",
         ]
-    if groups := [group for group in cue.groups if group.accuracy.total]:
-        worst = min(groups, key=lambda group: group.accuracy.high)
-        if (right := worst.accuracy).count < right.total:
-            lines.append(
-                f"The model is right on {right.count:,} of the {right.total:,} {group_name(worst)}."
-            )
+    lines += _harm(cue)
     if cue.family == "probe":
         lines.append("gapsight drew this probe itself. It matters if your photos can carry one.")
     return lines or [cue.sentence]
+
+
+def _harm(cue: Cue) -> list[str]:
+    """A shortcut costs accuracy only where the cue and the class disagree."""
+    against = [one for one in cue.groups if one.with_cue != (one.label == cue.toward)]
+    worst = min(against, key=lambda group: group.accuracy.high, default=None)
+    if worst and (right := worst.accuracy).count < right.total:
+        return [
+            f"The model is right on {right.count:,} of the {right.total:,} {worst.label} photos "
+            f"{'with' if worst.with_cue else 'without'} it."
+        ]
+    if worst and not any(group.accuracy.total for group in against):
+        return ["The cue and the class never disagree in these photos, so accuracy hides it."]
+    return []

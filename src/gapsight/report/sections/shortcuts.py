@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ from gapsight.report.commands import cue_command, suite_command
 from gapsight.report.pictures import Picture, embed, on_chequer, read_image
 from gapsight.report.quota import Demand, Quota
 from gapsight.report.sections.base import Cell, Item, Lead, Section
-from gapsight.report.wording import clipped, counted
+from gapsight.report.wording import clipped, counted, spoken
 from gapsight.runner.results import Results
 
 _MOST_WITH_PICTURES = 48
@@ -90,13 +91,19 @@ class ShortcutsSection(Section[ShortcutsResult]):
         return Demand(len(self.result.cues), len(self._open()), _MOST_WITH_PICTURES)
 
     def terminal_lines(self) -> list[str]:
+        """Each suspect with its sentence, and then a line for each other outcome."""
         cues = self._ordered()
+        suspects = [cue for cue in cues if cue.is_suspect()]
         lines = [
             "\n  ".join([cue_phrases.named(cue), *cue_phrases.told(cue)])
-            for cue in cues[:_MOST_IN_TERMINAL]
+            for cue in suspects[:_MOST_IN_TERMINAL]
         ]
-        if rest := cues[_MOST_IN_TERMINAL:]:
+        if rest := suspects[_MOST_IN_TERMINAL:]:
             lines.append(f"and {cue_phrases.more(rest)}")
+        others = (cue for cue in cues if not cue.is_suspect())
+        for outcome, alike in groupby(others, cue_phrases.outcome_of):
+            title = "unused, which is good news" if outcome == "unused" else spoken(outcome)
+            lines.append(f"{title}: {_some(list(alike))}")
         return lines
 
     def cell(self) -> Cell:
@@ -120,7 +127,9 @@ class ShortcutsSection(Section[ShortcutsResult]):
 
     def lead_if_failed(self) -> Lead:
         first, *rest = (cue for cue in self._open() if cue.verdict == "shortcut")
-        broke = [f"{first.name} makes the model say {first.toward}."]
+        wins = first.put_in is None or first.put_in.top == 1
+        verb = "makes the model say" if wins else "draws the model toward"
+        broke = [f"{first.name} {verb} {first.toward}."]
         if rest:
             broke.append(f"{counted(len(rest), 'more shortcut')}: {_some(rest)}.")
         broke += [*self._unsure(), *_good_news([self.result])]
@@ -152,7 +161,7 @@ class ShortcutsSection(Section[ShortcutsResult]):
         families = cue_phrases.families(family for one in results for family in one.families)
         least = percent(max(one.min_effect for one in results))
         trust = f"It covers {families} that turn at least {least} of these photos."
-        step = "Look again with more photos, or with those that the model was trained on."
+        step = "Look again with more photos, and with some that the model was not trained on."
         return _clipped(Lead(None, broke + _good_news(results), [trust], [step]))
 
     def _ordered(self) -> list[Cue]:
@@ -214,12 +223,13 @@ def _with_pictures(card: Card, folder: Path) -> Card:
     ]
     examples = cue.examples[: _IN_A_ROW - len(alone)]
     where = [figure("Where it occurs", one.sample, one.image) for one in examples if one.image]
-    return replace(
-        card,
-        where=[*where, *alone],
-        put_in=rows(cue.put_in_pictures, "put in"),
-        taken_out=rows(cue.taken_out_pictures, "taken out"),
+    put_in, taken_out = (
+        rows(cue.put_in_pictures, "put in"),
+        rows(cue.taken_out_pictures, "taken out"),
     )
+    if put_in and not cue.occurrence:  # A probe occurs nowhere, so it has no row for that.
+        return replace(card, put_in=[[*alone, *put_in[0]], *put_in[1:]])
+    return replace(card, where=[*where, *alone], put_in=put_in, taken_out=taken_out)
 
 
 def _sides(triple: Triple, edit: str) -> Iterable[tuple[str, str, str]]:
