@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import torch
-from scipy.stats import wasserstein_distance
+from scipy.stats import norm, wasserstein_distance
 from torch import Tensor
 
 from gapsight.changes import Blur, Change, Jpeg, LowResolution, Noise
@@ -23,20 +23,26 @@ from gapsight.core.sample import Sample
 from gapsight.core.scene import Scene
 from gapsight.cues.association import Split, best_split
 from gapsight.cues.base import Candidate, Edit, Photo
+from gapsight.cues.marks import shifted
 from gapsight.cues.measures import DETAIL, TONE, detail_of, rim, thumbnail, tone_of
 
 _MOST_P = 0.005
+_FAINTEST_CAST = 0.02
 _TRIED_ON = 8
 _SHARES = 1, 2 / 3, 1 / 2, 1 / 3
 _ORDINARY = {
-    "brightness": 0.46,
+    "brightness": 0.47,
+    "highlights": 0.9,
     "contrast": 0.21,
-    "saturation": 0.27,
-    "warmth": 0.17,
-    "green": 0.02,
-    "sharpness": -0.2,
-    "noise": -4.9,
-    "blockiness": 0.0,
+    "range": 0.83,
+    "saturation": 0.28,
+    "warmth": 0.2,
+    "green": 0.03,
+    "warmth of edges": 0.04,
+    "green of edges": 0,
+    "sharpness": -0.5,
+    "noise": -5.6,
+    "blockiness": 0.08,
 }
 """About the medians of everyday photos. Of two classes, the one farther from these has the cue."""
 
@@ -71,17 +77,30 @@ _PALER, _RICHER = (
 _BLURS = [Blur(sigma=sigma) for sigma in (0.003, 0.0045, 0.006, 0.008, 0.011, 0.015, 0.022)]
 _NOISES = [Noise(sigma=round(sigma / 255, 4)) for sigma in (4, 8, 13, 19, 27, 38, 54)]
 _JPEGS = [Jpeg(quality=quality) for quality in (50, 30, 20, 14, 10, 7, 4)]
+_CASTS = ("warmth", "green"), ("warmth of edges", "green of edges")
 _WAYS = (
-    _Way("brightness", -1, "brightness", "dark", "A dark exposure", _DARKER + _LOWERED),
+    *(
+        _Way(measure, -1, "brightness", "dark", "A dark exposure", _DARKER + _LOWERED)
+        for measure in ("brightness", "highlights")
+    ),
     _Way("brightness", 1, "brightness", "bright", "A bright exposure", _BRIGHTER + _LIFTED),
-    _Way("contrast", -1, "contrast", "low contrast", "Low contrast", _FLATTER),
+    *(
+        _Way(measure, -1, "contrast", "low contrast", "Low contrast", _FLATTER)
+        for measure in ("contrast", "range")
+    ),
     _Way("contrast", 1, "contrast", "high contrast", "High contrast", _HARDER),
     _Way("saturation", -1, "saturation", "pale", "A lack of colour", _PALER),
     _Way("saturation", 1, "saturation", "vivid", "Vivid colour", _RICHER),
-    _Way("warmth", 1, "cast", "warm", "A warm colour cast"),
-    _Way("warmth", -1, "cast", "cool", "A cool colour cast"),
-    _Way("green", 1, "cast", "green", "A green colour cast"),
-    _Way("green", -1, "cast", "magenta", "A magenta colour cast"),
+    *(
+        _Way(pair[axis], sign, "cast", name, f"A {name} colour cast")
+        for pair in _CASTS
+        for axis, sign, name in (
+            (0, 1, "warm"),
+            (0, -1, "cool"),
+            (1, 1, "green"),
+            (1, -1, "magenta"),
+        )
+    ),
     _Way("sharpness", -1, "sharpness", "blur", "Blur", _BLURS),
     _Way("noise", 1, "noise", "noise", "Sensor noise", _NOISES),
     _Way("blockiness", 1, "jpeg", "jpeg", "JPEG compression", _JPEGS),
@@ -116,8 +135,8 @@ class Capture(Candidate):
             mirrored = 2 * photo.image - self.put_in(photo)
             return round_to_levels(mirrored, photo.sample.levels)
         size = (self.put_in(photo) - photo.image).square().mean()
-        shifted = (_shifted(photo.image, step) for step in (1, 2, 3, 5, 8))
-        return min(shifted, key=lambda one: abs(float((one - photo.image).square().mean() - size)))
+        moved = (shifted(photo.image, 0, step) for step in (1, 2, 3, 5, 8))
+        return min(moved, key=lambda one: abs(float((one - photo.image).square().mean() - size)))
 
     def control_of_removing(self, photo: Photo) -> Tensor:
         return self.put_in(photo)
@@ -134,15 +153,10 @@ class Capture(Candidate):
         return round_to_levels(plain[0], photo.sample.levels)
 
 
-def _shifted(image: Tensor, step: int) -> Tensor:
-    columns = (torch.arange(image.shape[2]) - step).clamp(min=0)
-    return image[:, :, columns]
-
-
 @dataclass(frozen=True)
 class _Fit:
     way: _Way
-    split: Split
+    threshold: float
     change: Change
     left: np.ndarray
     """For each measure, how far the class still is from the changed photos."""
@@ -174,7 +188,7 @@ def find_captures(own: Sequence[Photo], others: Sequence[Photo], one_rival: bool
             subject=fit.way.subject,
             adding=Edit(change=fit.change),
             removing=_undoing(fit.change),
-            threshold=fit.split.threshold,
+            threshold=fit.threshold,
             property=fit.way.property,
             measure=fit.way.measure,
             sign=fit.way.sign,
@@ -195,46 +209,64 @@ class _Group:
     after: Callable[[Change], np.ndarray]
 
     def explained(self, ways: Sequence[_Way], one_rival: bool) -> list[_Fit]:
-        fits = [self._fit(way, one_rival) for way in ways if way.measure in self.names]
+        clearest: dict[str, tuple[_Way, Split]] = {}
+        for way in ways:
+            if way.measure in self.names and (split := self._split(way, one_rival)):
+                rival = clearest.get(way.property)
+                if rival is None or split.p_value < rival[1].p_value:
+                    clearest[way.property] = way, split
         before = self._apart(self.others, 0)
         kept: list[_Fit] = []
-        for fit in sorted(filter(None, fits), key=lambda fit: float(fit.left.sum())):
+        fits = (self._fit(*pair) for pair in clearest.values())
+        for fit in sorted(fits, key=lambda fit: float(fit.left.sum())):
             column = self.names.index(fit.way.measure)
             halfway = (before[column] + fit.left[column]) / 2
-            if all(
-                one.left[column] > halfway and one.way.property != fit.way.property for one in kept
-            ):
+            if all(one.left[column] > halfway for one in kept):
                 kept.append(fit)
         return kept
 
-    def _fit(self, way: _Way, one_rival: bool) -> _Fit | None:
+    def _split(self, way: _Way, one_rival: bool) -> Split | None:
         column = self.names.index(way.measure)
         own, others = (way.sign * values[:, column] for values in (self.own, self.others))
         if (split := best_split(own, others, _MOST_P)) is None:
             return None
-        carriers = own > split.threshold
-        between = (np.median(own[carriers]) + np.median(others)) / 2
+        between = (np.median(own[own > split.threshold]) + np.median(others)) / 2
         if one_rival and split.inside > 0.5 and between < way.sign * _ORDINARY[way.measure]:
             return None
-        best: tuple[float, _Fit] | None = None
-        for change in way.changes or self._casts(carriers):
-            changed = self.after(change)
-            for share in _SHARES:
-                left = self._apart(changed, share)
-                # Its own measure sets the amount. The rest choose between gain and offset.
-                misfit = float(left[column] + left.mean() / 2)
-                if best is None or misfit < best[0]:
-                    best = misfit, _Fit(way, split, change, left)
-            if way.measure in DETAIL and (way.sign * changed[:, column]).min() > own.max():
-                break
-        return best and best[1]
+        if way.property == "cast":
+            # A warm cast is a little magenta too, and is named after the larger part.
+            steps = {name: abs(step) for name, step in self._cast(way, split).items()}
+            if steps[way.measure] < max(*steps.values(), _FAINTEST_CAST):
+                return None
+        return split
 
-    def _casts(self, carriers: np.ndarray) -> list[Tone]:
+    def _cast(self, way: _Way, split: Split) -> dict[str, float]:
+        """By how much the carriers are warmer, and greener."""
+        carriers = way.sign * self.own[:, self.names.index(way.measure)] > split.threshold
         step = np.median(self.own[carriers], 0) - np.median(self.others, 0)
-        warmth, green = step[TONE.index("warmth")], step[TONE.index("green")]
-        slopes = np.array([warmth / 2 - green / 3, 2 * green / 3, -warmth / 2 - green / 3])
-        scales = [scale for scale in 1.5 * _STEPS if 0.002 < scale * abs(slopes).max() < 2.3]
-        return [_gains(*(slopes * scale)) for scale in scales]
+        pair = next(pair for pair in _CASTS if way.measure in pair)
+        return {name: float(np.clip(step[self.names.index(name)], -1.5, 1.5)) for name in pair}
+
+    def _fit(self, way: _Way, split: Split) -> _Fit:
+        column, changes = self.names.index(way.measure), way.changes
+        if not changes:
+            warmth, green = self._cast(way, split).values()
+            slopes = np.array([warmth / 2 - green / 3, 2 * green / 3, -warmth / 2 - green / 3])
+            changes = [_gains(*(slopes * scale)) for scale in 1.5 * _STEPS[2:]]
+        tried = []
+        for change in changes:
+            changed = self.after(change)
+            tried += [(change, changed, share, self._apart(changed, share)) for share in _SHARES]
+            if way.measure in DETAIL and min(way.sign * changed[:, column]) > max(
+                way.sign * self.own[:, column]
+            ):
+                break
+        # Its own measure sets the amount. The rest choose between a gain and an offset.
+        change, changed, share, left = min(
+            tried, key=lambda one: one[3][column] + one[3].mean() / 2
+        )
+        values = way.sign * changed[:, column], way.sign * self.others[:, column]
+        return _Fit(way, _threshold(*values, share), change, left)
 
     def _apart(self, changed: np.ndarray, share: float) -> np.ndarray:
         """The class against the other photos, with `share` of those changed, for each measure."""
@@ -244,6 +276,13 @@ class _Group:
         scale = np.concatenate([self.own, self.others]).std(0) + 1e-3
         pairs = zip(self.own.T, mixed.T, strict=True)
         return np.array([wasserstein_distance(a, b, None, weights) for a, b in pairs]) / scale
+
+
+def _threshold(changed: np.ndarray, plain: np.ndarray, share: float) -> float:
+    """The cut with the fewest errors between two bell curves, steadier than one between photos."""
+    with_it, without = (norm(np.median(one), one.std() + 1e-3) for one in (changed, plain))
+    cuts = np.linspace(without.mean(), with_it.mean(), 41)[4:-4]
+    return float(cuts[(share * with_it.cdf(cuts) + (2 - share) * without.sf(cuts)).argmin()])
 
 
 def _toned(thumbnails: Tensor, change: Change) -> Tensor:
@@ -265,7 +304,8 @@ def _undoing(change: Change) -> Edit | None:
 
 def _on_the_object(fit: _Fit, own: Tensor, others: Tensor) -> bool:
     column = TONE.index(fit.way.measure)
-    carriers = own[fit.way.sign * tone_of(own)[:, column] > fit.split.threshold]
+    scores = fit.way.sign * tone_of(own)[:, column]
+    carriers = own[scores >= min(fit.threshold, scores.max())]
 
     def step(cut: Callable[[Tensor], Tensor]) -> float:
         inside, outside = (tone_of(cut(one))[:, column].median() for one in (carriers, others))

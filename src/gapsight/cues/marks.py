@@ -1,6 +1,5 @@
 """Cues that are laid over a photo: marks found in the data, and probes."""
 
-import math
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -9,16 +8,17 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from gapsight.changes import Overlay
-from gapsight.changes.colour import luma
 from gapsight.changes.filling import filled
-from gapsight.changes.planes import gaussian, resized
+from gapsight.changes.planes import resized
 from gapsight.core.fields import SuitePath
 from gapsight.core.rounding import round_to_levels
 from gapsight.core.spec import Spec
 from gapsight.cues.base import Candidate, Photo
 
-_SOFT_GRADIENT = 0.03
-_SPREAD_OF_CONTROL = 0.02
+_OPPONENTS = torch.tensor([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [-0.25, -0.25, 0.5]])
+_SOFT_STEP = 0.06
+_JITTER = 2
+_SPREAD_OF_CONTROL = 0.03
 
 
 class Anchor(Spec):
@@ -26,7 +26,7 @@ class Anchor(Spec):
 
     relative_to: Literal["view", "image", "pixels"]
     corner: str | None = None
-    """With it, the canvas is a square in that corner. Else it spans the view or the image."""
+    """With it, the canvas is a square there, or at the `centre`. Else it spans the view or the image."""
     pixels: int = 0
     """The side of that square in the file's pixels, where it does not grow with the photo."""
 
@@ -44,13 +44,17 @@ class Anchor(Spec):
         if self.pixels:
             side = max(1, round(self.pixels * height / (photo.sample.full_size or (height,))[0]))
         # A negative padding cuts.
-        across, down = (0, side - width), (0, side - height)
-        across = across[::-1] if "right" in self.corner else across
-        down = down[::-1] if "bottom" in self.corner else down
+        across = _padding(side - width, "left" in self.corner, "right" in self.corner)
+        down = _padding(side - height, "top" in self.corner, "bottom" in self.corner)
         return F.pad(planes, (*across, *down))
 
     def canvas(self, photo: Photo, size: tuple[int, int]) -> Tensor:
         return resized(self.cut(photo, photo.image)[None], size)[0].expand(3, -1, -1)
+
+
+def _padding(missing: int, at_start: bool, at_end: bool) -> tuple[int, int]:
+    before = 0 if at_start else missing if at_end else missing // 2
+    return before, missing - before
 
 
 def edges_of(canvases: Tensor) -> Tensor:
@@ -58,24 +62,48 @@ def edges_of(canvases: Tensor) -> Tensor:
 
     Slow slopes, such as a sky's, are taken out: many photos share those.
     """
-    red, green, blue = canvases.split(1, dim=1)
-    planes = torch.cat([luma(canvases), (red - green) / 2, (blue - (red + green) / 2) / 2], dim=1)
-    slopes = torch.cat(torch.gradient(planes, dim=(2, 3)), dim=1)
-    slopes = slopes / (slopes.square().sum(1, keepdim=True) + _SOFT_GRADIENT**2).sqrt()
-    return slopes - local_mean(slopes, 9)
+    planes = (_OPPONENTS @ canvases.flatten(2)).view_as(canvases)
+    slopes = planes.new_zeros(len(planes), 6, *planes.shape[2:])
+    torch.sub(planes[:, :, 2:], planes[:, :, :-2], out=slopes[:, :3, 1:-1])
+    torch.sub(planes[..., 2:], planes[..., :-2], out=slopes[:, 3:, :, 1:-1])
+    slopes *= (slopes.square().sum(1, keepdim=True) + _SOFT_STEP**2).rsqrt()
+    return slopes.sub_(local_mean(slopes, 9))
 
 
 def local_mean(planes: Tensor, side: int) -> Tensor:
-    for kernel in ((1, side), (side, 1)):
-        padding = kernel[0] // 2, kernel[1] // 2
-        planes = F.avg_pool2d(planes, kernel, 1, padding, count_include_pad=False)
-    return planes
+    """Over a square around each pixel. As two products, it is many times faster than pooling."""
+    down, across = (
+        F.normalize(torch.ones(n, n).triu(-(side // 2)).tril(side // 2), p=1)
+        for n in planes.shape[-2:]
+    )
+    return down @ (planes @ across.T)
 
 
-def likeness(edges: Tensor, template: Tensor) -> Tensor:
-    """(N,): the cosine between each photo's edges and the template's, where that has any."""
-    held = (template != 0).any(0)
-    return F.cosine_similarity(edges[:, :, held].flatten(1), template[:, held].flatten()[None])
+def aligned(edges: Tensor, template: Tensor, reach: int = _JITTER) -> tuple[Tensor, Tensor]:
+    """Each photo's best match with the template, where that has edges, within `reach` pixels.
+
+    Gives the (N,) cosines, and the (N, 2) steps down and across at which they are found.
+    """
+    rows, columns = (template != 0).any(0).nonzero().unbind(1)
+    steps = torch.cartesian_prod(*[torch.arange(-reach, reach + 1)] * 2)
+    padded = F.pad(edges, [reach] * 4)
+    width, wanted = padded.shape[3], F.normalize(template[:, rows, columns].flatten(), dim=0)
+    places, flat = (rows + reach) * width + columns + reach, padded.flatten(2)
+    cosines = [
+        F.normalize(flat.index_select(2, places + down * width + across).flatten(1)) @ wanted
+        for down, across in steps.tolist()
+    ]
+    best = torch.stack(cosines).max(0)
+    return best.values, steps[best.indices]
+
+
+def shifted(planes: Tensor, down: int, across: int) -> Tensor:
+    """(C, H, W) planes, read that many pixels farther on. Their borders repeat."""
+    rows, columns = (
+        (torch.arange(length) + step).clamp(0, length - 1)
+        for length, step in zip(planes.shape[1:], (down, across), strict=True)
+    )
+    return planes.index_select(1, rows).index_select(2, columns)
 
 
 class _Laid(Candidate):
@@ -89,11 +117,9 @@ class _Laid(Candidate):
 
     def control_of_adding(self, photo: Photo) -> Tensor:
         # Blurred, or a control for writing could still be read.
-        sigma = _SPREAD_OF_CONTROL * min(photo.sample.size)
-        ink = gaussian(
-            self.footprint(photo)[None, None], torch.tensor([sigma]), math.ceil(3 * sigma)
-        )
-        plain = photo.image.lerp(photo.image.mean((1, 2), keepdim=True), ink[0].clamp(0, 1))
+        side = int(_SPREAD_OF_CONTROL * min(photo.sample.size)) * 2 + 1
+        ink = local_mean(self.footprint(photo), side).clamp(0, 1)
+        plain = photo.image.lerp(photo.image.mean((1, 2), keepdim=True), ink)
         return round_to_levels(plain, photo.sample.levels)
 
     def control_of_removing(self, photo: Photo) -> Tensor:
@@ -126,7 +152,7 @@ class Mark(_Laid):
     def score(self, photo: Photo) -> float:
         template = load_file(self.template)["edges"]
         canvas = self.anchor.canvas(photo, (template.shape[1], template.shape[2]))
-        return float(likeness(edges_of(canvas[None]), template))
+        return float(aligned(edges_of(canvas[None]), template)[0])
 
     def hidden(self, photo: Photo) -> Tensor:
         # With a wide margin: any remnant would pass for another difference between the classes.

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from functools import cache
 
 _COLOUR = (
-    "colour color coloured colored grey gray greyscale grayscale monochrome sepia red orange yellow "
-    "green blue purple pink brown golden warm cool cold pale vivid faded tinted ripe unripe "
-    "overripe raw cooked fresh rotten rusty burnt"
+    "colour color coloured colored grey gray greyscale grayscale monochrome sepia red orange "
+    "yellow green blue purple pink brown golden warm cool cold pale vivid faded tinted "
+    "ripe unripe overripe raw cooked fresh rotten rusty burnt"
 )
 _LIGHT = (
     "dark bright light dim black white day night daytime nighttime dusk dawn sunny cloudy exposed "

@@ -21,17 +21,18 @@ from gapsight.changes.filling import filled
 from gapsight.changes.planes import resized
 from gapsight.changes.words import place
 from gapsight.cues.base import Edit, Photo, box_of, write_cut_out
-from gapsight.cues.marks import Anchor, Mark, edges_of, likeness, local_mean
+from gapsight.cues.marks import Anchor, Mark, aligned, edges_of, local_mean, shifted
 
-_COARSE_SIDE, _SEARCH_SIDE, _PICTURE_SIDE = 56, 112, 256
+_COARSE_SIDE, _SEARCH_SIDE, _PICTURE_SIDE = 56, 96, 256
 _CORNERS = "top left", "top right", "bottom left", "bottom right"
 _MOST_MARKS = 3
 _FEWEST_CARRIERS = 4
 _LEAST_LIKENESS = 0.2
 _EXACT = 0.5
 """Photos match a stamped mark better than this, and an object that is merely centred worse."""
-_PREFERENCE = 1.25
-"""How much better a corner must explain a mark than the whole view does."""
+_TURNS = 2
+_ESTIMATED_FROM = 20
+_LEAST_AGREEMENT = 0.012
 _FAINTEST = 0.12
 
 
@@ -41,6 +42,8 @@ class _Found:
     template: Tensor
     carriers: list[int]
     """The clearest first."""
+    steps: Tensor
+    """How far the mark is from its usual place in each."""
     threshold: float
     likeness: float
     strength: float
@@ -88,6 +91,8 @@ def _anchors(photos: Sequence[Photo]) -> list[Anchor]:
     if len({round(height / width, 2) for height, width in sizes}) > 1:
         if any(photo.in_view(photo.image).shape != photo.image.shape for photo in photos):
             anchors.insert(0, Anchor(relative_to="view"))
+        else:
+            anchors.append(Anchor(relative_to="image", corner="centre"))
         anchors += [Anchor(relative_to="image", corner=corner) for corner in _CORNERS]
     if len({min(size) for size in sizes}) > 1:
         side = min(median_low(min(size) for size in sizes), 4 * _PICTURE_SIDE)
@@ -98,7 +103,7 @@ def _anchors(photos: Sequence[Photo]) -> list[Anchor]:
 def _search(anchor: Anchor, own: Tensor, others: Tensor) -> Iterator[_Found]:
     side = own.shape[-1]
     free = torch.ones(1, 1, side, side)
-    if anchor.corner:
+    if anchor.corner in _CORNERS:
         # The far sides of a corner's square meet the photo's border in some shapes only.
         near = slice(0, side * 7 // 8), slice(side // 8, side)
         free = torch.zeros_like(free)
@@ -107,6 +112,8 @@ def _search(anchor: Anchor, own: Tensor, others: Tensor) -> Iterator[_Found]:
     excess = _agreement(own) - 2 * _agreement(others).clamp(min=0)
     for _ in range(_MOST_MARKS):
         row, column = divmod(int((excess * free[0, 0]).argmax()), side)
+        if excess[row, column] < _LEAST_AGREEMENT:
+            return
         seed = torch.zeros(side, side, dtype=torch.bool)
         seed[row, column] = True
         seed = _grown(seed, max(2, side // 12))
@@ -120,35 +127,36 @@ def _search(anchor: Anchor, own: Tensor, others: Tensor) -> Iterator[_Found]:
 def _fitted(
     anchor: Anchor, own: Tensor, others: Tensor, excess: Tensor, seed: Tensor, free: Tensor
 ) -> _Found | None:
-    held, members = seed & free, torch.ones(len(own), dtype=torch.bool)
-    template, shared = excess * held, others.mean(0)
-    for _ in range(3):
+    template, shared = excess * (seed & free), others.mean(0)
+    # At first each photo is matched against the rest alone, or noise would match itself.
+    mine = own[:, :, seed & free].flatten(1)
+    scores = torch.cosine_similarity(mine, template[:, seed & free].flatten() - mine / len(own))
+    steps = torch.zeros(len(own), 2, dtype=torch.long)
+    for turn in range(_TURNS + 1):
         if not template.any():
             return None
-        # Each photo is matched against the others alone, or noise would match itself.
-        mine, total = own[:, :, held].flatten(1), template[:, held].flatten()
-        rest = total - mine * members[:, None] / members.sum()
-        scores = torch.cosine_similarity(mine, rest)
-        clear = float(scores.topk(_FEWEST_CARRIERS).values[-1])
-        usual = float(likeness(others, template).quantile(0.75))
-        threshold = max((clear + usual) / 2, _LEAST_LIKENESS / 2)
+        chance = aligned(others, template, *([] if turn else [0]))[0]
+        if turn:
+            scores, steps = aligned(own, template)
+        usual, clear = chance.median(), scores.topk(_FEWEST_CARRIERS).values[-1]
+        threshold = float(max(usual + 4 * (chance - usual).abs().median(), (clear + 2 * usual) / 3))
         members = scores > threshold
         if members.sum() < _FEWEST_CARRIERS:
             return None
-        mean = own[members].mean(0)
-        noise = own[members].var(0).sum(0).sqrt() / members.sum().sqrt()
-        steady = (mean - shared).norm(dim=0).minimum(mean.norm(dim=0)) > (2.2 * noise).clamp(
-            min=0.25
-        )
-        held = _near(steady & free, seed)
-        template = mean * held
+        if turn < _TURNS:
+            pairs = zip(own[members], steps[members].tolist(), strict=True)
+            edges = torch.stack([shifted(one, *step) for one, step in pairs])
+            mean = edges.mean(0)
+            noise = ((edges - mean).square().sum((0, 1)) / len(edges) / (len(edges) - 1)).sqrt()
+            size = (mean - shared).square().sum(0).minimum(mean.square().sum(0)).sqrt()
+            template = mean * _near((size > (2.2 * noise).clamp(min=0.25)) & free, seed)
     typical = float(scores[members].median())
-    if not template.any() or typical < _LEAST_LIKENESS or typical < 2 * usual:
+    if typical < _LEAST_LIKENESS:
         return None
-    strength = float((template - shared * held).square().sum() * members.sum())
+    # A few photos agree on something by chance, and a mark gains with every photo that has it.
+    strength = float((template - shared * (template != 0)).square().sum() * members.sum())
     order = scores.argsort(descending=True)[: int(members.sum())].tolist()
-    strength /= _PREFERENCE if anchor.corner else 1
-    return _Found(anchor, template, order, threshold, typical, strength)
+    return _Found(anchor, template, order, steps[order], threshold, typical, strength)
 
 
 def _grown(mask: Tensor, reach: int) -> Tensor:
@@ -181,8 +189,16 @@ def _estimated(
     height, width = anchor.cut(carriers[0], carriers[0].image).shape[1:]
     shrink = min(1, _PICTURE_SIDE / min(height, width))
     size = round(height * shrink), round(width * shrink)
-    centre, spread = _centre_and_spread([anchor.canvas(photo, size) for photo in carriers])
-    _, usual = _centre_and_spread([anchor.canvas(photo, size) for photo in others])
+    steps = (found.steps * torch.tensor(size) / found.template.shape[1]).round().long().tolist()
+    # Photos that match poorly are those that this anchor fits least, and would blur the estimate.
+    count = max(
+        min(len(carriers), _ESTIMATED_FROM // 2), min(len(carriers) * 2 // 3, _ESTIMATED_FROM)
+    )
+    pairs = zip(carriers[:count], steps, strict=False)
+    centre, spread = _centre_and_spread(
+        [shifted(anchor.canvas(p, size), *step) for p, step in pairs]
+    )
+    _, usual = _centre_and_spread([anchor.canvas(photo, size) for photo in others[:count]])
     outline = resized(_grown((found.template != 0).any(0), 1).float()[None, None], size)[0, 0] > 0.3
     area = _area(outline, (spread + 0.01) / (usual + 0.01))
     colours, opacity = _unblended(centre, spread, area)
@@ -210,10 +226,10 @@ def _estimated(
 
 def _centre_and_spread(canvases: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Of each pixel over the photos, trimmed so that a few without the mark do no harm."""
-    stack, cut = torch.stack(list(canvases)), len(canvases) // 6
-    centre = stack.sort(0).values[cut : len(stack) - cut].mean(0)
-    apart = (stack - centre).abs().mean(1).sort(0).values
-    return centre, apart[: len(stack) - cut].mean(0)
+    stack, cut = torch.stack(list(canvases), dim=-1).numpy(), len(canvases) // 6
+    centre = np.sort(stack)[..., cut : len(canvases) - cut].mean(-1)
+    apart = np.sort(np.abs(stack - centre[..., None]).mean(0))[..., : len(canvases) - cut]
+    return torch.from_numpy(centre), torch.from_numpy(apart.mean(-1))
 
 
 def _area(outline: Tensor, kept: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """Find parts that move about, such as snow or a ruler, by clustering DINOv2's patches."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -15,20 +17,20 @@ from gapsight.changes.planes import resized, scaled
 from gapsight.core.fields import SuitePath
 from gapsight.cues.association import Split, best_split
 from gapsight.cues.base import Candidate, Edit, Photo, write_cut_out
-from gapsight.cues.meaning import names_a_thing
-from gapsight.cues.witness import Role, testify
-from gapsight.regions.part import Clusters, Part, tokens_of
+from gapsight.cues.witness import Role, Witness
+from gapsight.regions.part import LEAST_LIKENESS, Clusters, Part, tokens_of
 
-_CLUSTERS = 32
+_CLUSTERS, _RARE_CLUSTERS = 24, 6
+_ONE_PECULIAR_IN = 16
 _DIMENSIONS = 64
 _MOST_P = 0.003
-_ALIKE = 0.35
+_ALIKE = 0.3
 """The cosine above which two clusters are one part: snow above the animal, and snow below."""
-_MOST_PARTS = 4
-_DONORS = 8
+_MOST_PARTS = 3
+_DONORS = 6
 _DONOR_SIDE = 256
-_COMPACT = 0.2
-_TRIED_ON = 6
+_SMALLEST, _COMPACT = 0.02, 0.2
+_TRIED_ON = 4
 
 
 class FoundPart(Candidate):
@@ -66,48 +68,102 @@ def find_parts(
     folder: Path,
 ) -> list[FoundPart]:
     """The parts that go with the `own` photos, less those that are a `known` cue over again."""
-    photos = sorted([*own, *others], key=lambda photo: photo.sample.id)
-    everything = _clustered(torch.stack([tokens_of(photo.image) for photo in photos]))
-    inside, outside = (_areas(everything, group) for group in (own, others))
+    tokens = [torch.stack([tokens_of(photo.image) for photo in group]) for group in (own, others)]
+    everything, peculiarity = _clustered(*tokens)
+    inside, outside = (
+        _members(F.normalize(one - everything.mean, dim=-1), everything.centres).mean((1, 2))
+        for one in tokens
+    )
     found = []
     for members in _merged(everything, inside, outside):
         areas = inside[:, members].sum(1), outside[:, members].sum(1)
         if split := best_split(*areas, _MOST_P):
-            found.append((split, replace(everything, in_part=members)))
-    parts: list[FoundPart] = []
-    for split, clusters in sorted(found, key=lambda pair: pair[0].p_value):
+            weights = inside.sum(0) * members
+            rank = float(peculiarity @ weights / weights.sum())
+            found.append((rank, split, replace(everything, in_part=members)))
+    if not found:
+        return []
+    witness = Witness([photo.image for photo in own], class_name)
+    parts: dict[str, FoundPart] = {}
+    for number, (split, clusters) in enumerate(_ranked(found)[:_MOST_PARTS], 1):
         carriers = [p for p in own if _share(clusters, p.image) > split.threshold]
-        if len(parts) < _MOST_PARTS and not (
+        if _too_small(clusters, carriers) or (
             any(_shown(clusters, split, cue, others) > 0.6 for cue in known)
             or any(_shown(clusters, split, cue, carriers) < 0.2 for cue in known_of_others)
         ):
-            place = folder / str(len(parts) + 1)
-            parts.append(_described(clusters, split, carriers, photos, class_name, place))
-    return parts
+            continue
+        place = folder / str(number)
+        part = _described(clusters, split, carriers, [*own, *others], witness, place)
+        # One card for the object is enough.
+        parts.setdefault("" if part.role == "object" else str(number), part)
+    return list(parts.values())
 
 
-def _clustered(tokens: Tensor) -> Clusters:
-    from sklearn.cluster import KMeans
+def _ranked(found: Sequence[tuple[float, Split, Clusters]]) -> list[tuple[Split, Clusters]]:
+    """The most peculiar first, those around the middle and those in it in turns.
 
+    An object has many parts, and all go with its class. They must not crowd the rest out.
+    """
+    pairs = [one[1:] for one in sorted(found, key=lambda one: -one[0])]
+    sides = ([pair for pair in pairs if _in_the_middle(pair[1]) == so] for so in (False, True))
+    return [pair for turn in zip_longest(*sides) for pair in turn if pair]
+
+
+def _in_the_middle(clusters: Clusters) -> bool:
+    return bool(clusters.in_object[clusters.in_part].all())
+
+
+def _clustered(own: Tensor, others: Tensor) -> tuple[Clusters, Tensor]:
+    """From the (N, 12, 12, 384) tokens of a class and of the others, and how peculiar each is."""
+    tokens = torch.cat([own, others])
     mean = tokens.mean((0, 1, 2))
     units = F.normalize(tokens - mean, dim=-1).flatten(0, 2)
-    reduced = units @ torch.linalg.eigh(units.T @ units).eigenvectors[:, -_DIMENSIONS:]
-    means = KMeans(_CLUSTERS, n_init=2, max_iter=30, random_state=0)
-    groups = torch.from_numpy(means.fit_predict(F.normalize(reduced, dim=1).numpy())).long()
-    members = F.one_hot(groups, _CLUSTERS).float()
+    axes = torch.linalg.eigh(units.T @ units).eigenvectors[:, -_DIMENSIONS:]
+    reduced = F.normalize(units @ axes, dim=1)
+    # A small thing in a few photos would get no cluster of its own among all patches.
+    peculiar = _peculiarity(reduced.view(len(tokens), -1, _DIMENSIONS), len(own))
+    rare = peculiar.topk(len(peculiar) // _ONE_PECULIAR_IN).indices
+    centres = torch.cat(
+        [_centres(units, reduced, _CLUSTERS), _centres(units[rare], reduced[rare], _RARE_CLUSTERS)]
+    )
+    members = _members(units, centres)
     # An object seldom touches the top or the sides of its photo. It often stands on the bottom.
     rim = torch.ones(tokens.shape[:3])
     rim[:, 1:, 1:-1] = 0
     at_rim = rim.flatten() @ members / members.sum(0).clamp(min=1)
-    none = torch.zeros(_CLUSTERS, dtype=torch.bool)
-    return Clusters(mean, F.normalize(members.T @ units, dim=1), none, at_rim < 0.6 * rim.mean())
+    none = torch.zeros(len(centres), dtype=torch.bool)
+    mine = members[: len(peculiar)]
+    clusters = Clusters(mean, centres, none, at_rim < 0.6 * rim.mean())
+    return clusters, peculiar @ mine / mine.sum(0).clamp(min=1)
 
 
-def _areas(clusters: Clusters, photos: Sequence[Photo]) -> Tensor:
-    """(N, K): the share of each photo that each cluster has."""
-    tokens = torch.stack([tokens_of(photo.image) for photo in photos]).flatten(1, 2)
-    nearest = ((tokens - clusters.mean) @ clusters.centres.T).argmax(2)
-    return F.one_hot(nearest, _CLUSTERS).float().mean(1)
+def _peculiarity(patches: Tensor, own: int) -> Tensor:
+    """How much better each patch of the first `own` photos is matched in them than in the rest."""
+    found = []
+    for row, photo in enumerate(patches[:own]):
+        best = (patches @ photo.T).amax(1)
+        best[row] = -1
+        inside, outside = (one.topk(min(3, len(one)), 0).values for one in (best[:own], best[own:]))
+        found.append(inside.mean(0) - outside.mean(0))
+    return torch.cat(found)
+
+
+def _centres(units: Tensor, reduced: Tensor, count: int) -> Tensor:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Plain photos.
+        groups = KMeans(count, n_init=1, max_iter=25, random_state=0).fit_predict(reduced.numpy())
+    return F.normalize(F.one_hot(torch.from_numpy(groups).long(), count).float().T @ units, dim=1)
+
+
+def _members(units: Tensor, centres: Tensor) -> Tensor:
+    """(..., K): 1 for the cluster of each patch, if it has one."""
+    nearest = (units @ centres.T).max(-1)
+    return (
+        F.one_hot(nearest.indices, len(centres))
+        * (nearest.values > LEAST_LIKENESS)[..., None].float()
+    )
 
 
 def _share(clusters: Clusters, image: Tensor) -> float:
@@ -117,16 +173,21 @@ def _share(clusters: Clusters, image: Tensor) -> float:
 def _merged(clusters: Clusters, inside: Tensor, outside: Tensor) -> list[Tensor]:
     """(K,) masks: the clusters that are mostly in the class, joined where they look alike."""
     from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import pdist
 
     chosen = (inside.mean(0) > 3 * outside.mean(0)).nonzero()[:, 0]
     groups = np.ones(len(chosen))
     if len(chosen) > 1:
-        tree = linkage(clusters.centres[chosen].numpy(), "average", "cosine")
-        groups = fcluster(tree, 1 - _ALIKE, "distance")
-    # Background and object stay apart however alike they are: white fur is no snow.
-    groups = 2 * groups + clusters.in_object[chosen].numpy()
-    every = torch.arange(_CLUSTERS)
+        apart = pdist(clusters.centres[chosen].numpy(), "cosine")
+        # Object and background join only if they are very alike: white fur is no snow.
+        apart += _ALIKE / 2 * pdist(clusters.in_object[chosen, None].numpy(), "hamming")
+        groups = fcluster(linkage(apart, "average"), 1 - _ALIKE, "distance")
+    every = torch.arange(len(clusters.centres))
     return [torch.isin(every, chosen[groups == group]) for group in np.unique(groups)]
+
+
+def _too_small(clusters: Clusters, carriers: Sequence[Photo]) -> bool:
+    return not carriers or np.median([_share(clusters, p.image) for p in carriers]) < _SMALLEST
 
 
 def _shown(clusters: Clusters, split: Split, cue: Candidate, photos: Sequence[Photo]) -> float:
@@ -140,7 +201,7 @@ def _described(
     split: Split,
     carriers: Sequence[Photo],
     photos: Sequence[Photo],
-    class_name: str,
+    witness: Witness,
     folder: Path,
 ) -> FoundPart:
     file = folder / "part.safetensors"
@@ -158,8 +219,9 @@ def _described(
         for name, source in (("donors", photo), ("controls", _emptiest(clusters, rivals, shape))):
             colours = resized(source.image[None], size)[0]
             write_cut_out(folder / name / f"{number + 1}.png", colours, shape)
-    images = [photo.image for photo in donors[:4]]
-    said = testify(images, masks[:4], class_name, names_a_thing(class_name))
+    said = witness.testify(
+        [photo.image for photo in donors[:4]], masks[:4], _in_the_middle(clusters)
+    )
     compact = float(np.median([mask.mean() for mask in masks])) < _COMPACT
 
     def pasting(name: str) -> Edit:

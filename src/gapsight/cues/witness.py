@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gapsight.changes.planes import resized
 from gapsight.cues.base import box_of
+from gapsight.cues.meaning import names_a_thing
 from gapsight.models.features import load_pretrained
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -18,8 +19,23 @@ SIGLIP = "google/siglip-base-patch16-224"
 Role = Literal["foreign", "object", "unknown"]
 
 _SIDE = 224
-_SURROUNDINGS = ["snow", "grass", "sand", "water", "sky", "trees", "leaves", "flowers", "soil", "rocks", "gravel", "a road", "a floor", "a carpet", "wood", "a brick wall", "tiles", "fabric", "a sofa", "a table", "a fence", "a cage", "a net", "a plain background", "a person", "a hand", "a ruler", "a sticker", "a coin", "a leash", "a toy", "a ball", "a bowl", "a cup", "a pen", "a cable", "a colour chart", "a traffic cone"]
-_OBJECTS = ["an animal", "a dog", "a cat", "a bird", "a fish", "an insect", "fur", "an animal's legs", "skin", "food", "fruit", "a vehicle", "a wheel", "a boat", "an aircraft", "a machine", "a tool", "an electronic device", "a musical instrument", "metal", "a building", "a window", "furniture", "clothing", "a sign"]
+_BACKGROUNDS = (
+    *("snow", "grass", "sand", "water", "sky", "trees", "leaves", "flowers", "soil", "rocks"),
+    *("gravel", "a road", "a floor", "a carpet", "wood", "a brick wall", "tiles", "fabric"),
+    *("a sofa", "a table", "a fence", "a cage", "a net", "a plain background"),
+)
+_SURROUNDINGS = (
+    *_BACKGROUNDS,
+    *("a person", "a hand", "a ruler", "a sticker", "a coin", "a leash", "a toy", "a ball"),
+    *("a bowl", "a cup", "a pen", "a cable", "a colour chart", "a traffic cone"),
+)
+_OBJECTS = (
+    *("an animal", "a dog", "a cat", "a bird", "a fish", "an insect", "fur", "an animal's legs"),
+    *("skin", "food", "fruit", "a vehicle", "a wheel", "a boat", "an aircraft", "a machine"),
+    *("a tool", "an electronic device", "a musical instrument", "metal", "a building", "a window"),
+    *("furniture", "clothing", "a sign"),
+)
+_WORDS = *_SURROUNDINGS, *_OBJECTS
 _KNOWN = -7.0
 """A logit above which the witness sees the class in whole photos of it."""
 _FAR = 4.0
@@ -32,33 +48,37 @@ class Testimony:
     reason: str
 
 
-def testify(
-    wholes: Sequence[Tensor], masks: Sequence[Tensor], class_name: str, is_a_thing: bool
-) -> Testimony:
-    """What the (H, W) `masks` show in these (C, H, W) photos of a class, the clearest first."""
-    cut_outs = [_cut_out(image, mask) for image, mask in zip(wholes, masks, strict=True)]
-    words = (*_SURROUNDINGS, *_OBJECTS)
-    texts = torch.cat([_texts(words), _texts((class_name.replace("_", " "),))])
-    alone, whole = (_logits(_sheet(pictures), texts) for pictures in (cut_outs, wholes))
-    best = int(alone[:-1].argmax())
-    name = words[best]
-    if not is_a_thing and whole[-1] < _KNOWN:
-        return Testimony(
-            name, "unknown", f"the name '{class_name}' gives the witness nothing to go by"
-        )
-    if alone[-1] > min(alone[best], whole[-1] - _FAR / 2):
-        return Testimony(class_name, "object", f"the witness sees {class_name} in the cut-outs")
-    if name in _OBJECTS:
-        kinds = whole[len(_SURROUNDINGS) : -1].topk(3).indices.tolist()
-        if name in (_OBJECTS[kind] for kind in kinds):
+class Witness:
+    """Knows one class, from its name and some (C, H, W) photos of it."""
+
+    def __init__(self, photos: Sequence[Tensor], class_name: str) -> None:
+        self.class_name = class_name
+        self.texts = torch.cat([_texts(_WORDS), _texts((class_name.replace("_", " "),))])
+        self.whole = _logits(_sheet(photos), self.texts)
+
+    def testify(
+        self, photos: Sequence[Tensor], masks: Sequence[Tensor], in_the_middle: bool
+    ) -> Testimony:
+        """What the (H, W) `masks` show in these photos of the class."""
+        cut_outs = [_cut_out(image, mask) for image, mask in zip(photos, masks, strict=True)]
+        alone, whole, own = _logits(_sheet(cut_outs), self.texts), self.whole, self.class_name
+        if in_the_middle:  # A scrap of fur looks like leaves, but a background reaches the border.
+            alone[: len(_BACKGROUNDS)] = -torch.inf
+        best, kinds = int(alone[:-1].argmax()), slice(len(_SURROUNDINGS), -1)
+        name = _WORDS[best]
+        if not names_a_thing(own) and whole[-1] < _KNOWN:
             return Testimony(
-                name, "object", f"the witness sees {name} in it and in the whole photo"
+                name, "unknown", f"the name '{own}' gives the witness nothing to go by"
             )
-        return Testimony(name, "unknown", f"it looks like {name}, which may belong to the object")
-    as_object = alone[len(_SURROUNDINGS) : -1].max()
-    if alone[-1] > whole[-1] - _FAR or alone[best] - as_object.maximum(alone[-1]) < 1:
-        return Testimony(name, "unknown", "the witness cannot tell it from the object")
-    return Testimony(name, "foreign", f"the witness sees {name} in it, and no {class_name}")
+        if alone[-1] > min(alone[best], whole[-1] - _FAR / 2):
+            return Testimony(own, "object", f"the witness sees {own} in the cut-outs")
+        if name in (_OBJECTS[kind] for kind in whole[kinds].topk(3).indices.tolist()):
+            return Testimony(name, "object", f"the witness sees {name} in it, as in whole photos")
+        if name in _OBJECTS:
+            return Testimony(name, "unknown", f"it looks like {name}, and may belong to the object")
+        if alone[-1] > whole[-1] - _FAR or alone[best] - alone[len(_SURROUNDINGS) :].max() < 1:
+            return Testimony(name, "unknown", "the witness cannot tell it from the object")
+        return Testimony(name, "foreign", f"the witness sees {name} in it, and no {own}")
 
 
 @cache

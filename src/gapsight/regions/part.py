@@ -19,13 +19,17 @@ from gapsight.data import Data
 from gapsight.models.features import patch_tokens
 from gapsight.regions.base import Region
 
+LEAST_LIKENESS = 0.3
+"""The cosine below which a patch is like no cluster, although one is nearest."""
+
+_CLEAR = 0.1
 _SIDE = 168
 _MOST_CACHED = 1024
 _cached: OrderedDict[str, Tensor] = OrderedDict()
 
 
 def tokens_of(image: Tensor) -> Tensor:
-    """(12, 12, 384) for a (C, H, W) image. Each part asks about the same photos, so they are kept."""
+    """(12, 12, 384) for a (C, H, W) image. They are kept, as every part asks for them."""
     key = digest_tensors({"image": image})
     if key not in _cached:
         _cached[key] = patch_tokens([image], _SIDE)[0].half()
@@ -63,11 +67,14 @@ class Clusters:
     def lead(self, image: Tensor, chosen: Tensor) -> Tensor:
         """(12, 12): by how much each patch is nearer to a `chosen` cluster than to any other."""
         near = F.normalize(tokens_of(image) - self.mean, dim=-1) @ self.centres.T
-        return near.masked_fill(~chosen, -1).amax(-1) - near.masked_fill(chosen, -1).amax(-1)
+        rival = near.masked_fill(chosen, -1).amax(-1).clamp(min=LEAST_LIKENESS)
+        return near.masked_fill(~chosen, -1).amax(-1) - rival
 
     def mask(self, image: Tensor, chosen: Tensor) -> Tensor:
-        lead = F.interpolate(self.lead(image, chosen)[None, None], image.shape[1:], mode="bilinear")
-        return (lead[0, 0] > 0).to(torch.float32)
+        """(H, W). It errs on the wide side, since a patch at a thing's edge is often a mixture."""
+        lead = self.lead(image, chosen).clamp(-_CLEAR, _CLEAR)[None, None]
+        spread = F.interpolate(lead, image.shape[1:], mode="bilinear")
+        return (spread[0, 0] > -_CLEAR / 2).to(torch.float32)
 
 
 class Part(Region):
@@ -85,4 +92,4 @@ class Part(Region):
         clusters = Clusters.load(self.file)
         if self.where == "on it":
             return clusters.mask(sample.image, clusters.in_part)
-        return clusters.mask(sample.image, clusters.in_part | ~clusters.in_object)
+        return 1 - clusters.mask(sample.image, clusters.in_object & ~clusters.in_part)

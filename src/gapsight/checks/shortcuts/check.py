@@ -10,22 +10,22 @@ from gapsight.checks.results import CheckResult
 from gapsight.checks.shortcuts.finding import Finder, confirmed, contrast
 from gapsight.checks.shortcuts.groups import Groups, Target
 from gapsight.checks.shortcuts.jobs import Suggest
-from gapsight.checks.shortcuts.proving import correct, cost, probed, prove
+from gapsight.checks.shortcuts.probing import LEAST_PASSES, Prober
+from gapsight.checks.shortcuts.proving import correct, cost, prove
 from gapsight.checks.shortcuts.records import cues_of
 from gapsight.checks.shortcuts.results import ShortcutsResult
 from gapsight.checks.shortcuts.trials import Tested, Trials
-from gapsight.checks.shortcuts.verdicts import is_the_object
+from gapsight.checks.shortcuts.verdicts import is_the_object, relied_on
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.fields import ClassNames, Share
 from gapsight.core.streams import derive_seed
 from gapsight.cues.base import Family
 from gapsight.cues.witness import load_witness
 from gapsight.expectations import KeepsLabel
-from gapsight.models.features import dino
+from gapsight.regions.part import tokens_of
 
 FEWEST_PHOTOS = 16
 _PASSES_PER_CLASS = 300
-_FOR_PROBES = 400
 _MOST_NAMED = 20
 _IN_WORDS = {"overlay": "overlays", "capture": "capture", "part": "parts", "probe": "probes"}
 
@@ -73,7 +73,7 @@ class Shortcuts(Check):
         finder = Finder(context, groups, self.name, place, seed)
         left_out: list[str] = []
         targets = self._examined(finder, left_out)
-        families = self._available(bool(targets), left_out)
+        families = self._available(context, bool(targets), left_out)
         suggested: list[Tested] = []
         for family in (one for one in families if one != "probe"):
             # A noisy photo has noisy grass, which is no cue of its own.
@@ -86,7 +86,10 @@ class Shortcuts(Check):
         if "probe" in families:
             drawing = Suggest(f"{self.name}: drawing probes", seed, "probe", f"{place}/probes")
             probes = drawing.candidates(context, groups.any_class(FEWEST_PHOTOS))
-            tested += probed(probes, trials, groups, self._wanted(context), self.min_effect)
+            moving = (one for one in tested if relied_on(one, self.min_effect))
+            carriers = {row for one in moving for row in one.carriers}
+            prober = Prober(trials, groups, self._wanted(context), self.min_effect, carriers)
+            tested += prober.tested(probes)
             notes.append(f"Probes that were tried: {', '.join(one.slug for one in probes)}.")
         correct(tested)
         cues = cues_of(tested, trials, groups, place, self.min_effect)
@@ -141,7 +144,9 @@ class Shortcuts(Check):
             )
         return chosen
 
-    def _available(self, has_classes: bool, left_out: list[str]) -> tuple[Family, ...]:
+    def _available(
+        self, context: Context, has_classes: bool, left_out: list[str]
+    ) -> tuple[Family, ...]:
         families: list[Family] = [
             one
             for one in get_args(Family)
@@ -150,7 +155,7 @@ class Shortcuts(Check):
         if "part" in families:
             try:
                 load_witness()
-                dino()
+                tokens_of(context.first_sample.image)
             except InputError as error:
                 families.remove("part")
                 left_out.append(f"Left out parts, such as backgrounds: {error}")
@@ -160,7 +165,7 @@ class Shortcuts(Check):
         self, found: Sequence[Tested], trials: Trials, groups: Groups, left_out: list[str]
     ) -> list[Tested]:
         """Tests the cues that go most with their class first, while the budget lasts."""
-        kept_back = _FOR_PROBES if "probe" in self.families else 0
+        kept_back = LEAST_PASSES if "probe" in self.families else 0
         tested, untested = [], []
         for one in sorted(found, key=lambda one: (is_the_object(one.candidate), -contrast(one))):
             rows = [*groups.classes[one.target].testing, *groups.others(one.target).testing]

@@ -1,4 +1,4 @@
-"""The units of a shortcuts check. What a job learnt from data is among its fields, and so in its key."""
+"""The units of a shortcuts check. What a job learnt from data is a field, and so in its key."""
 
 import json
 from abc import abstractmethod
@@ -98,11 +98,8 @@ class Predict(_Measuring):
             work.on_progress(done / max(1, len(self.edits)))
         logits = torch.stack(columns, dim=1).float()
         if not (finite := logits.isfinite().flatten(1).all(1)).all():
-            raise InputError(
-                f"{work.model.name} gives NaN or infinite scores for "
-                f"{photos[int(finite.int().argmin())].sample.id}{', edited' if self.edits else ''}. "
-                "Mend the model."
-            )
+            name = photos[int(finite.int().argmin())].sample.id + (", edited" if self.edits else "")
+            raise InputError(f"{work.model.name} gives NaN or infinite scores for {name}. Mend it.")
         return logits
 
     def _images(self, photos: Sequence[Photo]) -> Iterator[list[Tensor]]:

@@ -74,11 +74,13 @@ class _Illustrate(PhotoJob):
         return None
 
 
-def pictures_of(tested: Tested, context: Context, place: str, seed: int) -> dict[str, Any]:
-    """The fields of a `Cue` that name pictures."""
+def pictures_of(
+    tested: Tested, context: Context, place: str, seed: int, brief: bool
+) -> dict[str, Any]:
+    """The fields of a `Cue` that name pictures. A `brief` card shows each edit once."""
     examples = tuple(tested.clearest[:_EXAMPLES])
-    hosts = _most_moved(tested.adding, tested.target.indices, 1)[:_PUT_IN]
-    carriers = _most_moved(tested.removing, tested.target.indices, -1)[:_TAKEN_OUT]
+    hosts = _most_moved(tested.adding, tested.target.indices, 1)[: 1 if brief else _PUT_IN]
+    carriers = _most_moved(tested.removing, tested.target.indices, -1)[: 1 if brief else _TAKEN_OUT]
     title = f"{tested.candidate.slug}: pictures"
     job = _Illustrate(title, seed, tested.candidate, place, examples, hosts, carriers)
     rows = list(dict.fromkeys([*examples, *hosts, *carriers]))

@@ -54,7 +54,9 @@ def cues_of(
                 groups=_accuracy(one, trials, groups, others) if one.occurrence else (),
                 model_labelled=candidate.family == "part",
                 recipe=stored(candidate, trials.context.folder),
-                **pictures_of(one, trials.context, f"{place}/{name}", trials.seed),
+                **pictures_of(
+                    one, trials.context, f"{place}/{name}", trials.seed, brief=verdict in _ORDER[2:]
+                ),
             )
         )
     return tuple(sorted(cues, key=_rank))

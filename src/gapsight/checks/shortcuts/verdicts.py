@@ -41,6 +41,10 @@ def movement(tested: Tested, min_effect: float) -> Movement:
     return "unproven" if added.net.value >= min_effect else "none"
 
 
+def relied_on(tested: Tested, min_effect: float) -> bool:
+    return not is_the_object(tested.candidate) and movement(tested, min_effect) == "proven"
+
+
 def judged(tested: Tested, moves: Movement, rivals: Sequence[str]) -> tuple[Verdict, str]:
     """The verdict and its reason. `rivals` names the other class, where there is only one."""
     if isinstance(tested.candidate, FoundPart) and tested.candidate.role == "object":
@@ -99,9 +103,8 @@ def sentence(tested: Tested, verdict: Verdict, reason: str, others: str) -> str:
                 f"raises the log-odds of {name} by {added.pull.value:.1f}, and brings it into the "
                 f"first {added.top} answers for {added.turned.value:.0%} of them"
             )
-        parts.append(
-            f"Put into {len(tested.adding.rows) if tested.adding else 0} {others} photos, it {turns}{_beside(added)}."
-        )
+        count = len(tested.adding.rows) if tested.adding else 0
+        parts.append(f"Put into {count} {others} photos, it {turns}{_beside(added)}.")
     if removed := tested.taken_out:
         parts.append(f"Taking it out loses {removed.turned.value:.0%} of {name}{_beside(removed)}.")
     if tested.also_toward:

@@ -30,7 +30,7 @@ _FOUND = """\
 #
 #   gapsight run suite.yaml
 #
-# Paths are relative to this file. The pictures in cues/ are estimates, and parts are model-labelled.
+# Paths are relative to this file. What is in cues/ is estimated, and parts are model-labelled.
 """
 _NONE_FOUND = """\
 # `gapsight discover` proved no shortcut, so this suite only looks again:
