@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import yaml
 
+from speed.timing import print_row
+
 LENET = f"{Path(__file__).parents[1] / 'lenets.py'}:lenet5"
 
 # A process inherits the peak memory of the one that started it, so a small one goes between.
@@ -57,15 +59,15 @@ def growth(count: int) -> None:
     check = {"change": {"kind": "pixels", "epsilon": 0.1}, "search": "fgsm"}
     (few_seconds, few_peak), (seconds, peak) = run(count, check), run(10 * count, check)
     print(f"FGSM on {count:,} and on {10 * count:,} small images")
-    print(f"  time    {few_seconds:7.1f} s   {seconds:7.1f} s   {seconds / few_seconds:.2f} ×")
-    print(f"  memory  {few_peak:7.0f} MB  {peak:7.0f} MB  {peak / few_peak:.2f} ×", flush=True)
+    print_row("Time", f"{few_seconds:.0f} s", f"{seconds:.0f} s", f"{seconds / few_seconds:.1f}×")
+    print_row("Peak memory", f"{few_peak:.0f} MB", f"{peak:.0f} MB", f"{peak / few_peak:.2f}×")
 
 
 def workers(count: int) -> None:
     check = {"change": "shift", "search": {"kind": "random", "steps": 256}}
     one, two = (run(count, check, "--workers", number, threads=1)[0] for number in "12")
     print(f"256 random shifts of {count:,} small images, a thread for each worker")
-    print(f"  one worker {one:.1f} s, two workers {two:.1f} s: {one / two:.2f} × as fast")
+    print_row("Time, with one worker and two", f"{one:.0f} s", f"{two:.0f} s", f"{one / two:.2f}×")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,6 +1,6 @@
 """Time searches on ResNet-18 beside the bare model passes, and beside ART, Captum and Foolbox.
 
-    cd benchmarks && python -m speed.search REFERENCE_DATA
+    cd benchmarks && python -m speed.search REFERENCE_DATA [step] [large] [cars] [photos]
 
 Everyone does the same test: change the photo's own pixels, save a PNG, and judge that file with
 timm's transform. A peer takes one photo at a time, since it cannot batch different sizes. It gets
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
@@ -172,7 +173,11 @@ def race(
     )
     steps = [count or MOST_STEPS for count in trials[size]]
 
+    own_steps = 0
+
     def count(findings: list) -> int:
+        nonlocal own_steps
+        own_steps = sum(finding.queries for finding in findings)
         return sum(f.verdict == "gap" and (f.after.target_score or 1) >= 0.99 for f in findings)
 
     def search_alone() -> int:
@@ -204,9 +209,23 @@ def race(
         name: lambda n=name, run=run: successes.update({n: run()})
         for name, run in contenders.items()
     }
-    print_comparison(title, compare(noting, rounds))
-    print(f"  Successes of {len(tasks)}: {successes}")
-    print(f"  Peers' step: {size * 255:.0f}/255, {sum(steps)} steps in all")
+
+    def warm_up() -> None:
+        """The trials above ran the network. This imports the peers, and makes the faster copy."""
+        context.executor.fused_model(tasks[0].image)
+        for name in peers.keys() & contenders:
+            by_peer(peers[name], model, tasks[:1], size, [1])
+
+    seconds = compare(noting, rounds, warm_up=warm_up)
+    print_comparison(title, seconds)
+    print(f"  Steps in all: gapsight {own_steps}, the peers {sum(steps)} of {size * 255:.0f}/255")
+    if failed := {name: count for name, count in successes.items() if count < len(tasks)}:
+        print(
+            f"  These ratios do not count, as some succeeded on fewer than {len(tasks)}: {failed}"
+        )
+    else:
+        best = min(seconds.keys() & peers, key=lambda name: median(seconds[name]))
+        print(f"  Every contender succeeded on all {len(tasks)}. The best peer is {best}.")
 
 
 def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
@@ -215,7 +234,9 @@ def one_step(model: Model, data: Data, rounds: int, steps: int = 6) -> None:
     context = prepare(gs.Suite(model=model, data=data, checks=[check]), Path())
     test = check.fitted(context)
     oracle = Oracle(model, test.expect, context.batch_size, context.executor.fused_model)
-    samples = [model.adapt(sample) for sample in data.read(range(context.batch_size))]
+    samples = [
+        model.adapt(sample) for sample in data.read(range(min(len(data), context.batch_size)))
+    ]
     cases = [entry.case for entry in screen(samples, None, oracle, None, 0) if entry.case]
     trials = [
         test.plans[0].evaluator([cases[k] for k in group], oracle)
@@ -259,15 +280,19 @@ def large_photo(model: Model, photo: Path, rounds: int) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path)
+    parser.add_argument("parts", nargs="*", default=["step", "large", "cars", "photos"])
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--photos", type=int, default=32)
     options = parser.parse_args(arguments)
     warnings.simplefilter("ignore")
     model, cars = gs.load_model("timm:resnet18.a1_in1k"), options.reference / "cars"
-    files = sorted((options.reference / "imagenet").glob("*/*"))[:32]
+    files = sorted((options.reference / "imagenet").glob("*/*"))[: options.photos]
     photos = gs.load_data([Image.open(file).convert("RGB") for file in files])
 
-    one_step(model, photos, options.rounds)
-    large_photo(model, files[0], options.rounds)
+    if "step" in options.parts:
+        one_step(model, photos, options.rounds)
+    if "large" in options.parts:
+        large_photo(model, files[0], options.rounds)
     paint = gs.Invariance(
         name="paint",
         region="paint",
@@ -277,23 +302,18 @@ def main(arguments: list[str] | None = None) -> None:
         evidence=False,
     )
     data = gs.load_data(cars / "photos", masks={"paint": cars / "paint"})
-    race(
-        "Three cars to street sign at 0.99",
-        model,
-        data,
-        paint,
-        [n / 255 for n in (12, 16, 24)],
-        options.rounds,
-    )
+    if "cars" in options.parts:
+        sizes = [n / 255 for n in (12, 16, 24)]
+        race("Three cars to street sign at 0.99", model, data, paint, sizes, options.rounds)
     faint = gs.Invariance(
         name="faint",
         change={"kind": "pixels", "epsilon": "1/255"},
         search={"steps": MOST_STEPS, "until": "broken"},
         evidence=False,
     )
-    race(
-        "32 photos to the first gap, within 1/255", model, photos, faint, [1 / 255], options.rounds
-    )
+    if "photos" in options.parts:
+        title = f"{len(files)} photos to the first gap, within 1/255"
+        race(title, model, photos, faint, [1 / 255], options.rounds)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,12 @@ def compare(
     contenders: dict[str, Callable[[], object]],
     rounds: int,
     clock: Callable[[], float] = time.perf_counter,
+    warm_up: Callable[[], object] | None = None,
 ) -> dict[str, list[float]]:
-    """The seconds that each contender took in each round, after one round to warm up."""
+    """The seconds that each contender took in each round, after `warm_up` or else one round."""
     names = list(contenders)
-    for name in names:
-        contenders[name]()
+    for run in [warm_up] if warm_up else contenders.values():
+        run()
     seconds: dict[str, list[float]] = {name: [] for name in names}
     for number in range(rounds):
         first = number % len(names)  # Each takes its turn at going first.
@@ -25,16 +26,13 @@ def compare(
 
 
 def print_comparison(title: str, seconds: dict[str, list[float]]) -> None:
-    """Medians with their range, and the median ratio to the first contender within a round."""
+    """Median times, and the ratios to the first contender within a round: median and range."""
     floor = next(iter(seconds.values()))
-    width = max(map(len, seconds))
     print(title)
     for name, own in seconds.items():
         ratios = [mine / other for mine, other in zip(own, floor, strict=True)]
-        print(
-            f"  {name:{width}}  {median(own):8.3f} s ({min(own):.3f} to {max(own):.3f})"
-            f"  {median(ratios):6.2f} × ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
+        ratio = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+        print_row(name, f"{median(own):.3g} s", ratio)
 
 
 def print_row(*cells: str) -> None:

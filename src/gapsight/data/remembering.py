@@ -1,7 +1,10 @@
 """Data that many checks read: each image is decoded once, as far as memory allows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+import torch
 
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data.base import Data
@@ -23,14 +26,18 @@ class Remembering(Subset):
         return self._labels
 
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
-        return [self._kept.get((row, input_side)) or self._keep(row, input_side) for row in rows]
+        return [self._read_one(row, input_side) for row in rows]
 
-    def _keep(self, row: int, input_side: int | None) -> Sample | Unreadable:
+    def _read_one(self, row: int, input_side: int | None) -> Sample | Unreadable:
+        if kept := self._kept.get((row, input_side)):
+            return kept if kept.image.is_floating_point() else replace(kept, image=kept.image / 255)
         (entry,) = self._whole.read(range(row, row + 1), input_side)
         if isinstance(entry, Sample) and self._room > 0:
-            self._kept[row, input_side] = entry
+            packed = (entry.image * 255).round_().to(torch.uint8)
+            kept = replace(entry, image=packed) if torch.equal(packed / 255, entry.image) else entry
+            self._kept[row, input_side] = kept
             masks = [*entry.masks.values(), *(one.mask for one in entry.objects)]
-            self._room -= entry.image.nbytes + sum(m.nbytes for m in masks if m is not None)
+            self._room -= kept.image.nbytes + sum(m.nbytes for m in masks if m is not None)
         return entry
 
     def __getstate__(self) -> dict[str, Any]:

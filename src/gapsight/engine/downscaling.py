@@ -24,6 +24,7 @@ def explore_downscaled(
     if [space.size for space in small.spaces] != [space.size for space in full.spaces]:
         small = full  # Its points are pictures, and fit one size only.
     searched = plan.explore(small, plan.search.until, on_progress)
+    full.altered = small.altered
     for row, one in enumerate(searched):
         history, lower, upper = one.history, small.bounds.lower[row], small.bounds.upper[row]
         if history.worst_point is not None:

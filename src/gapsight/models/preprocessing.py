@@ -83,8 +83,10 @@ class Preprocessing:
         by_pillow = self.input_side is not None and self.interpolation != OPENCV
         if levels != 255 or (self.real is None and not by_pillow):
             return self(images, levels)
-        pixels = (images * 255).round().to("cpu", torch.uint8).permute(0, 2, 3, 1).numpy()
-        pictures = [Image.fromarray(one[..., 0] if one.shape[2] == 1 else one) for one in pixels]
+        pixels = (images * 255).round_().to("cpu", torch.uint8).numpy()
+        # Pillow interleaves planes faster than NumPy does.
+        bands = "L" if images.shape[1] == 1 else "RGB"
+        pictures = [Image.merge(bands, list(map(Image.fromarray, one))) for one in pixels]
         if self.real is not None:
             mode = "L" if self.channels == 1 else "RGB"
             return torch.stack([self.real(one.convert(mode)) for one in pictures]).to(images)

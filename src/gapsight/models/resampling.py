@@ -38,7 +38,7 @@ class Axis:
     filter: str
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def _bands(axis: Axis, device: torch.device) -> list[tuple[slice, slice, Tensor]]:
     # Resizing an identity matrix makes a filter reveal its own weights.
     identity = np.eye(axis.source, dtype=np.float32)
