@@ -10,7 +10,7 @@ from gapsight.runner.results import Results
 
 _STYLES = {"failed": "bold red", "inconclusive": "bold yellow"}
 _LEGEND = (
-    "Common: chance alone finds it, so expect it in the field. Images that were wrong already are "
+    "Common: chance alone finds it, within the change's bounds. Images that were wrong already are "
     "left out, and those on the edge before any change count as no gap."
 )
 
