@@ -235,3 +235,9 @@ def test_the_reports_command_replays_its_finding_and_new_weights_fix_it(tmp_path
     assert (
         invoke("--model", tmp_path / "suite.yaml", "--weights", "../new.safetensors").exit_code == 0
     )
+
+
+def test_a_run_without_an_invariance_check_says_so(folder):
+    run = gs.Results.load(folder).model_copy(update={"checks": ()})
+    with pytest.raises(gs.InputError, match="has no invariance check"):
+        gs.replay(run)

@@ -13,6 +13,7 @@ from gapsight.engine import Oracle
 from gapsight.models import Model, ModelSpec, load_model
 from gapsight.models.modes import plain_autograd
 from gapsight.models.trial import MOST_PHOTOS
+from gapsight.report.sections import where_findings_are
 from gapsight.report.wording import counted
 from gapsight.runner import Results, load_suite
 from gapsight.runner.devices import choose_device
@@ -89,6 +90,11 @@ def _choose(
 ) -> tuple[Chosen, int]:
     """The findings to replay by check, and how many are left out as invalid."""
     checks = [result for result in results.checks if isinstance(result, InvarianceResult)]
+    if not checks:
+        raise InputError(
+            f"The run in {results.folder} has no invariance check, and so nothing to replay. "
+            + where_findings_are(results)
+        )
     _require("invariance check", check, (result.name for result in checks))
     pairs = [(one, f) for one in checks if check in (None, one.name) for f in one.findings]
     _require("sample", sample, (finding.sample for _, finding in pairs))
