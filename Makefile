@@ -2,7 +2,7 @@ PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test lint pin schema fixtures wheel-check git-check
+.PHONY: demo test lint pin schema fixtures wheel-check git-check lower-bounds
 
 demo: .venv/.installed
 	$(BIN)/gapsight demo
@@ -33,6 +33,9 @@ wheel-check: | $(BIN)/pip
 
 git-check:
 	PYTHON="$(PYTHON)" .ci/check-install "git+file://$(CURDIR)"
+
+lower-bounds:
+	PYTHON="$(PYTHON)" .ci/check-lower-bounds
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
