@@ -15,7 +15,7 @@ _BYTES_PER_ENTRY = 1 << 10
 
 
 def content_key(values: Tensor) -> Hashable:
-    return values.shape, sha256(values.detach().cpu().contiguous().numpy()).digest()
+    return values.shape, sha256(values.detach().cpu().contiguous().numpy().data).digest()
 
 
 class PredictionCache:

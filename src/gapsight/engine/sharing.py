@@ -1,8 +1,7 @@
 """One prediction serves every claim on an image: each picture is judged for all its objects."""
 
 import math
-from collections.abc import Sequence
-from hashlib import sha256
+from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor
@@ -11,6 +10,7 @@ from gapsight.changes import Change
 from gapsight.core.claim import Assessment
 from gapsight.core.history import Query
 from gapsight.core.problem import SLACK, WIDE, Problem
+from gapsight.engine.cache import content_key
 from gapsight.engine.cases import Case, group_by, scene_of
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.prediction import Oracle
@@ -31,7 +31,7 @@ class SharingEvaluator(ChangeEvaluator):
         alike = group_by(case.picture_key for case in cases)
         self._siblings = {row: rows for rows in alike for row in rows}
         self._shares = len(alike) < len(cases)
-        self._known: dict[tuple[int, bytes], Assessment] = {}
+        self._known: dict[tuple[int, Hashable], Assessment] = {}
         self._worst: dict[int, tuple[Query, Tensor]] = {}
         self._problem: Problem | None = None
 
@@ -70,8 +70,8 @@ class SharingEvaluator(ChangeEvaluator):
                 history.keep(query, point)
         self._problem = None
 
-    def _key(self, row: int, point: Tensor) -> tuple[int, bytes]:
-        return self._siblings[row][0], sha256(point.detach().cpu().contiguous().numpy()).digest()
+    def _key(self, row: int, point: Tensor) -> tuple[int, Hashable]:
+        return self._siblings[row][0], content_key(point)
 
     def _try(self, rows: list[int], points: Tensor) -> list[Assessment]:
         """Judge each point for every sibling of its row. Gives the rows' own assessments."""

@@ -82,7 +82,7 @@ class Invariance(Check, PassRule, SampleChoice):
         if self.survey and self.evidence:
             side = context.model.preprocessing.input_side
             findings = self.survey.completed(
-                findings, test, data, side, lambda *given: self._examine(*given, context)[1]
+                findings, test, data, side, lambda test, few: self._examine(test, few, context)[1]
             )
         notes: list[str] = []
         if self.health_check:
