@@ -23,6 +23,7 @@ from gapsight.checks.results import CheckResult
 from gapsight.core.errors import FieldPath, at_field
 from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
+from gapsight.cues.stated import AboutCue
 from gapsight.data import Data
 from gapsight.engine import Controls, EvidenceField, MetamorphicTest
 from gapsight.expectations import Expectation, default_expectation
@@ -48,6 +49,8 @@ class Invariance(Check, PassRule, SampleChoice):
     """Before a pass, show that the check can fail. Also notice a model that answers at random."""
     survey: Survey | None = None
     """Spend little on each sample, as a scan does."""
+    cue: AboutCue | None = None
+    """The cue of a discovery that this check puts in or takes out."""
 
     result_type: ClassVar[type[CheckResult]] = InvarianceResult
 

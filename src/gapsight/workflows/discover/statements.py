@@ -9,7 +9,8 @@ from gapsight.checks import Invariance
 from gapsight.checks.shortcuts.results import Cue, ShortcutsResult
 from gapsight.core.hashing import digest_path
 from gapsight.cues.base import Edit
-from gapsight.cues.stored import loaded
+from gapsight.cues.stated import AboutCue, CueFile
+from gapsight.cues.stored import loaded, stored
 from gapsight.data import Data
 from gapsight.expectations import KeepsLabel, NotDrawnTo
 from gapsight.models import Model
@@ -24,18 +25,24 @@ _SAMPLES = 200
 def checks_for(result: ShortcutsResult, model: Model, data: Data, folder: Path) -> list[Invariance]:
     wrongly_used = (cue for cue in result.cues if cue.review != "rightly_used")
     shortcuts = (cue for cue in wrongly_used if cue.verdict == "shortcut")
-    return [check for cue in shortcuts for check in _checks(cue, model, data, folder)]
+    return [check for cue in shortcuts for check in _checks(cue, result, model, data, folder)]
 
 
-def _checks(cue: Cue, model: Model, data: Data, folder: Path) -> Iterator[Invariance]:
+def _checks(
+    cue: Cue, result: ShortcutsResult, model: Model, data: Data, folder: Path
+) -> Iterator[Invariance]:
     assert cue.put_in is not None
     assert cue.label is not None
     candidate = loaded(_copied(cue.recipe, folder, cue.id), folder)
+    recipe = stored(candidate, folder / "cues")
+    described = CueFile(name=cue.name, label=cue.label, families=result.families, recipe=recipe)
+    file = described.save(folder / "cues", cue.id)
     bound = max(0.1, round(cue.put_in.pull.value / 2, 1))
     yield _check(
         candidate.adding,
         data,
         name=f"{cue.id}-put-in",
+        cue=AboutCue(id=cue.id, edit="put_in", file=file),
         statement=f"{cue.name} must not draw other photos toward {cue.toward}.",
         expect=NotDrawnTo(classes=(cue.label,), max_rise=bound),
         except_classes=(cue.label,) if cue.occurrence else None,
@@ -53,6 +60,7 @@ def _checks(cue: Cue, model: Model, data: Data, folder: Path) -> Iterator[Invari
         candidate.removing,
         data,
         name=f"{cue.id}-taken-out",
+        cue=AboutCue(id=cue.id, edit="taken_out", file=file),
         statement=f"{cue.name} must not be needed to know {cue.toward}.",
         expect=NotDrawnTo(classes=rivals, max_rise=bound) if few else KeepsLabel(),
         classes=(cue.label,),
@@ -78,8 +86,7 @@ def _copied(value: Any, folder: Path, cue: str) -> Any:
     They are named by their content, so nothing that an earlier suite names is overwritten.
     """
     if isinstance(value, dict):
-        unstated = "control", "template"
-        return {k: v if k in unstated else _copied(v, folder, cue) for k, v in value.items()}
+        return {key: _copied(one, folder, cue) for key, one in value.items()}
     if not (isinstance(value, str) and value.startswith("details/")):
         return value
     source = folder / value
