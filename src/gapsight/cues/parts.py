@@ -1,7 +1,7 @@
 """Find parts that move about, such as snow or a ruler, by clustering DINOv2's patches."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -24,6 +24,7 @@ _CLUSTERS, _RARE_CLUSTERS = 24, 6
 _ONE_PECULIAR_IN = 16
 _DIMENSIONS = 64
 _MOST_P = 0.003
+_LEAST_PECULIARITY = 0.1
 _ALIKE = 0.3
 """The cosine above which two clusters are one part: snow above the animal, and snow below."""
 _MOST_PARTS = 3
@@ -75,17 +76,15 @@ def find_parts(
         for one in tokens
     )
     found = []
-    for members in _merged(everything, inside, outside):
-        areas = inside[:, members].sum(1), outside[:, members].sum(1)
-        if split := best_split(*areas, _MOST_P):
-            weights = inside.sum(0) * members
-            rank = float(peculiarity @ weights / weights.sum())
-            found.append((rank, split, replace(everything, in_part=members)))
+    for members in _merged(everything, peculiarity, inside.mean(0) > 3 * outside.mean(0)):
+        clusters = replace(everything, in_part=members)
+        if split := best_split(inside[:, members].sum(1), outside[:, members].sum(1), _MOST_P):
+            found.append((split, clusters))
     if not found:
         return []
     witness = Witness([photo.image for photo in own], class_name)
     parts: dict[str, FoundPart] = {}
-    for number, (split, clusters) in enumerate(_ranked(found)[:_MOST_PARTS], 1):
+    for number, (split, clusters) in enumerate(_in_turns(found)[:_MOST_PARTS], 1):
         carriers = [p for p in own if _share(clusters, p.image) > split.threshold]
         if _too_small(clusters, carriers) or (
             any(_shown(clusters, split, cue, others) > 0.6 for cue in known)
@@ -99,12 +98,8 @@ def find_parts(
     return list(parts.values())
 
 
-def _ranked(found: Sequence[tuple[float, Split, Clusters]]) -> list[tuple[Split, Clusters]]:
-    """The most peculiar first, those around the middle and those in it in turns.
-
-    An object has many parts, and all go with its class. They must not crowd the rest out.
-    """
-    pairs = [one[1:] for one in sorted(found, key=lambda one: -one[0])]
+def _in_turns(pairs: Sequence[tuple[Split, Clusters]]) -> list[tuple[Split, Clusters]]:
+    """Those around the middle and those in it. An object's many parts must not crowd out the rest."""
     sides = ([pair for pair in pairs if _in_the_middle(pair[1]) == so] for so in (False, True))
     return [pair for turn in zip_longest(*sides) for pair in turn if pair]
 
@@ -170,20 +165,18 @@ def _share(clusters: Clusters, image: Tensor) -> float:
     return float((clusters.lead(image, clusters.in_part) > 0).float().mean())
 
 
-def _merged(clusters: Clusters, inside: Tensor, outside: Tensor) -> list[Tensor]:
-    """(K,) masks: the clusters that are mostly in the class, joined where they look alike."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import pdist
-
-    chosen = (inside.mean(0) > 3 * outside.mean(0)).nonzero()[:, 0]
-    groups = np.ones(len(chosen))
-    if len(chosen) > 1:
-        apart = pdist(clusters.centres[chosen].numpy(), "cosine")
+def _merged(clusters: Clusters, peculiarity: Tensor, typical: Tensor) -> Iterator[Tensor]:
+    """(K,) masks of the `typical` clusters, joined where they look alike. The most peculiar first."""
+    left = typical & (peculiarity > _LEAST_PECULIARITY)
+    while left.any():
+        seed = int(peculiarity.masked_fill(~left, -1).argmax())
         # Object and background join only if they are very alike: white fur is no snow.
-        apart += _ALIKE / 2 * pdist(clusters.in_object[chosen, None].numpy(), "hamming")
-        groups = fcluster(linkage(apart, "average"), 1 - _ALIKE, "distance")
-    every = torch.arange(len(clusters.centres))
-    return [torch.isin(every, chosen[groups == group]) for group in np.unique(groups)]
+        least = _ALIKE * (1 + (clusters.in_object != clusters.in_object[seed]) / 2)
+        alike = left & (clusters.centres @ clusters.centres[seed] > least)
+        alike[seed] = True
+        # A loose cluster that merely took the part's patches in would bring all else along.
+        yield alike & (peculiarity > peculiarity[seed] / 2)
+        left = left & ~alike
 
 
 def _too_small(clusters: Clusters, carriers: Sequence[Photo]) -> bool:
@@ -228,7 +221,8 @@ def _described(
         change = Transplant(
             donors=folder / name, place="original", relative_to="image", keep_off=compact
         )
-        return Edit(change=change, region=Part(file=file, where="off the object"))
+        where = "off the object's middle" if compact else "off the object"
+        return Edit(change=change, region=Part.model_validate({"file": file, "where": where}))
 
     return FoundPart(
         slug=said.name.removeprefix("a ").removeprefix("an "),

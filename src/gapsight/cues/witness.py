@@ -29,8 +29,10 @@ _SURROUNDINGS = (
     *("a person", "a hand", "a ruler", "a sticker", "a coin", "a leash", "a toy", "a ball"),
     *("a bowl", "a cup", "a pen", "a cable", "a colour chart", "a traffic cone"),
 )
+_OF_ANIMALS = "an animal", "fur", "an animal's legs", "an animal's ears", "an animal's face"
 _OBJECTS = (
-    *("an animal", "a dog", "a cat", "a bird", "a fish", "an insect", "fur", "an animal's legs"),
+    *_OF_ANIMALS,
+    *("a dog", "a cat", "a bird", "a fish", "an insect"),
     *("skin", "food", "fruit", "a vehicle", "a wheel", "a boat", "an aircraft", "a machine"),
     *("a tool", "an electronic device", "a musical instrument", "metal", "a building", "a window"),
     *("furniture", "clothing", "a sign"),
@@ -72,7 +74,8 @@ class Witness:
             )
         if alone[-1] > min(alone[best], whole[-1] - _FAR / 2):
             return Testimony(own, "object", f"the witness sees {own} in the cut-outs")
-        if name in (_OBJECTS[kind] for kind in whole[kinds].topk(3).indices.tolist()):
+        seen = [_OBJECTS[kind] for kind in whole[kinds].topk(3).indices.tolist()]
+        if name in seen or (name in _OF_ANIMALS and not set(seen).isdisjoint(_OF_ANIMALS)):
             return Testimony(name, "object", f"the witness sees {name} in it, as in whole photos")
         if name in _OBJECTS:
             return Testimony(name, "unknown", f"it looks like {name}, and may belong to the object")

@@ -22,7 +22,7 @@ from gapsight.regions.base import Region
 LEAST_LIKENESS = 0.3
 """The cosine below which a patch is like no cluster, although one is nearest."""
 
-_CLEAR = 0.1
+_MIDDLE = 0.65
 _SIDE = 168
 _MOST_CACHED = 1024
 _cached: OrderedDict[str, Tensor] = OrderedDict()
@@ -70,11 +70,11 @@ class Clusters:
         rival = near.masked_fill(chosen, -1).amax(-1).clamp(min=LEAST_LIKENESS)
         return near.masked_fill(~chosen, -1).amax(-1) - rival
 
-    def mask(self, image: Tensor, chosen: Tensor) -> Tensor:
-        """(H, W). It errs on the wide side, since a patch at a thing's edge is often a mixture."""
-        lead = self.lead(image, chosen).clamp(-_CLEAR, _CLEAR)[None, None]
-        spread = F.interpolate(lead, image.shape[1:], mode="bilinear")
-        return (spread[0, 0] > -_CLEAR / 2).to(torch.float32)
+    def mask(self, image: Tensor, chosen: Tensor, least: float = 0.3) -> Tensor:
+        """(H, W). Below a `least` of 0.5 it errs on the wide side, as outer patches are mixtures."""
+        patches = (self.lead(image, chosen) > 0).float()[None, None]
+        spread = F.interpolate(patches, image.shape[1:], mode="bilinear")
+        return (spread[0, 0] > least).to(torch.float32)
 
 
 class Part(Region):
@@ -82,8 +82,8 @@ class Part(Region):
 
     kind: Literal["part"] = "part"
     file: SuitePath
-    where: Literal["on it", "off the object"] = "on it"
-    """`off the object` is the room that a photo has for the part: all but its own object."""
+    where: Literal["on it", "off the object", "off the object's middle"] = "on it"
+    """The last two are the room that a photo has for the part. Even a close-up has the last."""
 
     def check(self, data: Data) -> None:
         Clusters.load(self.file)
@@ -92,4 +92,8 @@ class Part(Region):
         clusters = Clusters.load(self.file)
         if self.where == "on it":
             return clusters.mask(sample.image, clusters.in_part)
-        return 1 - clusters.mask(sample.image, clusters.in_object & ~clusters.in_part)
+        taken = clusters.mask(sample.image, clusters.in_object & ~clusters.in_part, least=0.5)
+        if self.where == "off the object's middle":
+            down, across = (torch.linspace(-1, 1, side) for side in sample.size)
+            taken = taken * (down[:, None] ** 2 + across**2 < _MIDDLE**2)
+        return 1 - taken
