@@ -26,7 +26,7 @@ class Anchor(Spec):
 
     relative_to: Literal["view", "image", "pixels"]
     corner: str | None = None
-    """With it, the canvas is a square there, or at the `centre`. Else it spans the view or the image."""
+    """The canvas is a square there, or at the `centre`. Without it, it spans the view or image."""
     pixels: int = 0
     """The side of that square in the file's pixels, where it does not grow with the photo."""
 

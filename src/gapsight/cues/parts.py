@@ -13,11 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gapsight.changes import Inpaint, Transplant
+from gapsight.changes.filling import filled
 from gapsight.changes.planes import resized, scaled
 from gapsight.core.fields import SuitePath
 from gapsight.cues.association import Split, best_split
 from gapsight.cues.base import Candidate, Edit, Photo, write_cut_out
-from gapsight.cues.witness import Role, Witness
+from gapsight.cues.witness import Role, Testimony, Witness
 from gapsight.regions.part import LEAST_LIKENESS, Clusters, Part, tokens_of
 
 _CLUSTERS, _RARE_CLUSTERS = 24, 6
@@ -27,8 +28,8 @@ _MOST_P = 0.003
 _LEAST_PECULIARITY = 0.1
 _ALIKE = 0.3
 """The cosine above which two clusters are one part: snow above the animal, and snow below."""
-_MOST_PARTS = 3
-_DONORS = 6
+_MOST_PARTS = 4
+_DONORS, _LAYERS = 6, 3
 _DONOR_SIDE = 256
 _SMALLEST, _COMPACT = 0.02, 0.2
 _TRIED_ON = 4
@@ -44,7 +45,7 @@ class FoundPart(Candidate):
     reason: str
 
     adding_control: ClassVar[str] = "the same shapes cut from other photos"
-    removing_control: ClassVar[str] = "its replacement by the same from another photo"
+    removing_control: ClassVar[str] = "another photo's put in its place"
 
     def score(self, photo: Photo) -> float:
         clusters = Clusters.load(self.clusters)
@@ -83,23 +84,42 @@ def find_parts(
     if not found:
         return []
     witness = Witness([photo.image for photo in own], class_name)
-    parts: dict[str, FoundPart] = {}
-    for number, (split, clusters) in enumerate(_in_turns(found)[:_MOST_PARTS], 1):
-        carriers = [p for p in own if _share(clusters, p.image) > split.threshold]
+    named: dict[str, tuple[Split, Clusters, Testimony]] = {}
+    for split, clusters in _in_turns(found)[:_MOST_PARTS]:
+        carriers = _carriers(clusters, split, own)
         if _too_small(clusters, carriers) or (
             any(_shown(clusters, split, cue, others) > 0.6 for cue in known)
             or any(_shown(clusters, split, cue, carriers) < 0.2 for cue in known_of_others)
         ):
             continue
-        place = folder / str(number)
-        part = _described(clusters, split, carriers, [*own, *others], witness, place)
-        # One card for the object is enough.
-        parts.setdefault("" if part.role == "object" else str(number), part)
-    return list(parts.values())
+        images = [photo.image for photo in carriers[:4]]
+        masks = [clusters.mask(image, clusters.in_part) for image in images]
+        said = witness.testify(images, masks, _in_the_middle(clusters))
+        # Snow in sun and snow in shade are one cue, and the object needs only one card.
+        key = "" if said.role == "object" else said.name
+        if key in named:
+            members = clusters.in_part | named[key][1].in_part
+            if both := best_split(inside[:, members].sum(1), outside[:, members].sum(1), _MOST_P):
+                said = said if said.role == "unknown" else named[key][2]
+                named[key] = both, replace(clusters, in_part=members), said
+        else:
+            named[key] = split, clusters, said
+    return [
+        _described(*one, own, others, folder / str(number))
+        for number, one in enumerate(named.values(), 1)
+    ]
+
+
+def _carriers(clusters: Clusters, split: Split, photos: Sequence[Photo]) -> list[Photo]:
+    """The clearest and largest first, so that a donor holds the part and little else."""
+    having = [photo for photo in photos if _share(clusters, photo.image) > split.threshold]
+    return sorted(
+        having, key=lambda p: -float(clusters.lead(p.image, clusters.in_part).relu().sum())
+    )
 
 
 def _in_turns(pairs: Sequence[tuple[Split, Clusters]]) -> list[tuple[Split, Clusters]]:
-    """Those around the middle and those in it. An object's many parts must not crowd out the rest."""
+    """Those around the middle and those in it, lest an object's parts crowd out the rest."""
     sides = ([pair for pair in pairs if _in_the_middle(pair[1]) == so] for so in (False, True))
     return [pair for turn in zip_longest(*sides) for pair in turn if pair]
 
@@ -166,7 +186,7 @@ def _share(clusters: Clusters, image: Tensor) -> float:
 
 
 def _merged(clusters: Clusters, peculiarity: Tensor, typical: Tensor) -> Iterator[Tensor]:
-    """(K,) masks of the `typical` clusters, joined where they look alike. The most peculiar first."""
+    """(K,) masks of the `typical` clusters, joined where alike. The most peculiar come first."""
     left = typical & (peculiarity > _LEAST_PECULIARITY)
     while left.any():
         seed = int(peculiarity.masked_fill(~left, -1).argmax())
@@ -190,36 +210,32 @@ def _shown(clusters: Clusters, split: Split, cue: Candidate, photos: Sequence[Ph
 
 
 def _described(
-    clusters: Clusters,
     split: Split,
-    carriers: Sequence[Photo],
-    photos: Sequence[Photo],
-    witness: Witness,
+    clusters: Clusters,
+    said: Testimony,
+    own: Sequence[Photo],
+    others: Sequence[Photo],
     folder: Path,
 ) -> FoundPart:
     file = folder / "part.safetensors"
     clusters.save(file)
-    # Clear and large, so that a donor holds the part and little else.
-    donors = sorted(
-        carriers, key=lambda p: -float(clusters.lead(p.image, clusters.in_part).clamp(min=0).sum())
-    )[:_DONORS]
-    masks = [clusters.mask(photo.image, clusters.in_part) for photo in donors]
-    without = [photo for photo in photos if _share(clusters, photo.image) <= split.threshold]
-    for number, (photo, mask) in enumerate(zip(donors, masks, strict=True)):
+    carriers = _carriers(clusters, split, own)
+    compact = np.median([_share(clusters, p.image) for p in carriers[:_DONORS]]) < _COMPACT
+    without = [p for p in (*own, *others) if _share(clusters, p.image) <= split.threshold]
+    # A background has a hole where its photo's object was. Those of other photos fill most of it.
+    layers = 1 if compact or said.role == "object" else _LAYERS
+    for number, photo in enumerate(carriers[:_DONORS]):
         size = scaled(photo.sample.size, min(1, _DONOR_SIDE / min(photo.sample.size)))
-        shape = resized(mask[None, None], size)[0, 0]
-        rivals = without[number::_DONORS] or without
-        for name, source in (("donors", photo), ("controls", _emptiest(clusters, rivals, shape))):
-            colours = resized(source.image[None], size)[0]
-            write_cut_out(folder / name / f"{number + 1}.png", colours, shape)
-    said = witness.testify(
-        [photo.image for photo in donors[:4]], masks[:4], _in_the_middle(clusters)
-    )
-    compact = float(np.median([mask.mean() for mask in masks])) < _COMPACT
+        colours, shape = _layered(clusters, (carriers * layers)[number : number + layers], size)
+        write_cut_out(folder / f"donors/{number + 1}.png", colours, shape)
+        plain = _emptiest(clusters, without[number::_DONORS] or without, shape).image
+        objects = clusters.mask(plain, clusters.in_object)
+        plain = resized(filled(plain[None], objects[None, None]), size)[0]
+        write_cut_out(folder / f"controls/{number + 1}.png", plain, shape)
 
     def pasting(name: str) -> Edit:
         change = Transplant(
-            donors=folder / name, place="original", relative_to="image", keep_off=compact
+            donors=folder / name, place="original", relative_to="image", keep_off=bool(compact)
         )
         where = "off the object's middle" if compact else "off the object"
         return Edit(change=change, region=Part.model_validate({"file": file, "where": where}))
@@ -235,6 +251,22 @@ def _described(
         role=said.role,
         reason=said.reason,
     )
+
+
+def _layered(
+    clusters: Clusters, photos: Sequence[Photo], size: tuple[int, int]
+) -> tuple[Tensor, Tensor]:
+    """The colours and opacity of the photos' parts, the first on top."""
+    colours, shape = torch.zeros(3, *size), torch.zeros(size)
+    for photo in reversed(photos):
+        least = 0.3 if len(photos) == 1 else 0.7  # A background must not bring the object's rim.
+        mask = clusters.mask(photo.image, clusters.in_part, least)
+        mask = resized(mask[None, None], size)[0, 0]
+        colours = colours.lerp(resized(photo.image[None], size)[0].expand(3, -1, -1), mask)
+        shape = shape.lerp(torch.ones(size), mask)
+    colours = colours / shape.clamp(min=0.01)
+    shape[size[0] // 2, size[1] // 2] *= shape.min() < 1  # `transplant` wants a cut-out.
+    return colours, shape
 
 
 def _emptiest(clusters: Clusters, photos: Sequence[Photo], shape: Tensor) -> Photo:

@@ -69,19 +69,17 @@ class Witness:
         best, kinds = int(alone[:-1].argmax()), slice(len(_SURROUNDINGS), -1)
         name = _WORDS[best]
         if not names_a_thing(own) and whole[-1] < _KNOWN:
-            return Testimony(
-                name, "unknown", f"the name '{own}' gives the witness nothing to go by"
-            )
+            return Testimony(name, "unknown", f"the name '{own}' gives SigLIP nothing to go by")
         if alone[-1] > min(alone[best], whole[-1] - _FAR / 2):
-            return Testimony(own, "object", f"the witness sees {own} in the cut-outs")
+            return Testimony(own, "object", f"SigLIP sees {own} in the cut-outs")
         seen = [_OBJECTS[kind] for kind in whole[kinds].topk(3).indices.tolist()]
         if name in seen or (name in _OF_ANIMALS and not set(seen).isdisjoint(_OF_ANIMALS)):
-            return Testimony(name, "object", f"the witness sees {name} in it, as in whole photos")
+            return Testimony(name, "object", f"SigLIP sees {name} in it, as in whole photos")
         if name in _OBJECTS:
             return Testimony(name, "unknown", f"it looks like {name}, and may belong to the object")
         if alone[-1] > whole[-1] - _FAR or alone[best] - alone[len(_SURROUNDINGS) :].max() < 1:
-            return Testimony(name, "unknown", "the witness cannot tell it from the object")
-        return Testimony(name, "foreign", f"the witness sees {name} in it, and no {own}")
+            return Testimony(name, "unknown", "SigLIP cannot tell it from the object")
+        return Testimony(name, "foreign", f"SigLIP sees {name} in it, and no {own}")
 
 
 @cache

@@ -71,7 +71,7 @@ class Clusters:
         return near.masked_fill(~chosen, -1).amax(-1) - rival
 
     def mask(self, image: Tensor, chosen: Tensor, least: float = 0.3) -> Tensor:
-        """(H, W). Below a `least` of 0.5 it errs on the wide side, as outer patches are mixtures."""
+        """(H, W). A `least` below 0.5 errs on the wide side, as outer patches are mixtures."""
         patches = (self.lead(image, chosen) > 0).float()[None, None]
         spread = F.interpolate(patches, image.shape[1:], mode="bilinear")
         return (spread[0, 0] > least).to(torch.float32)

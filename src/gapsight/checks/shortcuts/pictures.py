@@ -139,7 +139,7 @@ def _small(planes: Tensor) -> Tensor:
 def _outlined(image: Tensor, where: Tensor | None) -> Tensor:
     if where is None:
         return image
-    reach = max(1, min(where.shape) // 120)
+    reach = max(1, min(where.shape) // 70)
     near = F.max_pool2d((where > 0).float()[None], 2 * reach + 1, 1, reach)
     line = F.max_pool2d(near, 2 * reach + 1, 1, reach) > near
     return torch.where(line, torch.tensor(_OUTLINE).view(3, 1, 1), image)

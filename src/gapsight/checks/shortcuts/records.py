@@ -20,7 +20,8 @@ _LONGEST_ID = 80
 def cues_of(
     tested: Sequence[Tested], trials: Trials, groups: Groups, place: str, min_effect: float
 ) -> tuple[Cue, ...]:
-    cues, taken = [], Counter[str]()
+    cues: list[Cue] = []
+    taken = Counter[str]()
     for one in tested:
         candidate, target, moves = one.candidate, one.target, movement(one, min_effect)
         assert one.put_in is not None
@@ -30,7 +31,7 @@ def cues_of(
         rivals = [other.name for other in groups.classes if other != target]
         rivals = rivals if len(rivals) == 1 else []
         others = rivals[0] if rivals else "other"
-        verdict, reason = judged(one, moves, rivals)
+        verdict, reason = judged(one, moves, rivals, cues)
         words = f"{candidate.family} {target.name} {candidate.slug}".casefold()
         name = re.sub(r"[\W_]+", "-", words)[:_LONGEST_ID].strip("-")
         taken[name] += 1

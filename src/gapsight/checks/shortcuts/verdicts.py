@@ -4,7 +4,7 @@ is not the thing itself."""
 from collections.abc import Sequence
 from typing import Literal
 
-from gapsight.checks.shortcuts.results import Effect, Verdict
+from gapsight.checks.shortcuts.results import Cue, Effect, Verdict
 from gapsight.checks.shortcuts.trials import Tested
 from gapsight.cues.base import Candidate
 from gapsight.cues.capture import Capture
@@ -38,30 +38,40 @@ def movement(tested: Tested, min_effect: float) -> Movement:
     by_removal = proven(tested.taken_out, 2 * min_effect) and added.p_value <= ALPHA
     if proven(added, min_effect) or by_removal:
         return "proven"
-    return "unproven" if added.net.value >= min_effect else "none"
+    # A steady pull on too few photos to rule out a large effect is no good news.
+    may_be_large = (
+        added.p_value <= ALPHA and added.net.value > 0 and added.net.high >= 2 * min_effect
+    )
+    return "unproven" if added.net.value >= min_effect or may_be_large else "none"
 
 
 def relied_on(tested: Tested, min_effect: float) -> bool:
     return not is_the_object(tested.candidate) and movement(tested, min_effect) == "proven"
 
 
-def judged(tested: Tested, moves: Movement, rivals: Sequence[str]) -> tuple[Verdict, str]:
+def judged(
+    tested: Tested, moves: Movement, rivals: Sequence[str], earlier: Sequence[Cue]
+) -> tuple[Verdict, str]:
     """The verdict and its reason. `rivals` names the other class, where there is only one."""
     if isinstance(tested.candidate, FoundPart) and tested.candidate.role == "object":
         return "object", tested.candidate.reason
     if moves == "none":
         return "unused", ""
-    verdict, reason = _nature(tested, rivals)
+    verdict, reason = _nature(tested, rivals, earlier)
     if verdict == "shortcut" and moves == "unproven":
-        return "unsure", "so few photos turned that it may be chance"
+        return "unsure", "the photos are too few to say by how much"
     return verdict, reason
 
 
-def _nature(tested: Tested, rivals: Sequence[str]) -> tuple[Verdict, str]:
+def _nature(tested: Tested, rivals: Sequence[str], earlier: Sequence[Cue]) -> tuple[Verdict, str]:
     candidate, name = tested.candidate, tested.target.name
     if isinstance(candidate, Probe):
         if depicts(name, candidate.depicts):
             return "object", f"it is itself a picture of {name}"
+        rightful = (cue for cue in earlier if cue.moves and cue.verdict != "shortcut")
+        marked = any(cue.toward == name and cue.family != "probe" for cue in rightful)
+        if names_the_cue(name, "overlay") or (marked and not names_a_thing(name)):
+            return "unsure", "it may look like a mark that rightly is the label"
         return "shortcut", "it has nothing to do with the class"
     if isinstance(candidate, FoundPart):
         return "shortcut" if candidate.role == "foreign" else "unsure", candidate.reason
@@ -84,11 +94,18 @@ def _nature(tested: Tested, rivals: Sequence[str]) -> tuple[Verdict, str]:
 def sentence(tested: Tested, verdict: Verdict, reason: str, others: str) -> str:
     """`others` names the photos that it was put into."""
     subject, name = tested.candidate.subject, tested.target.name
+    many = subject.endswith("s") and not subject.endswith("ss") and subject != name
+    does = (
+        "draw{} the model toward"
+        if tested.put_in and tested.put_in.top > 1
+        else "make{} the model say"
+    )
+    s, es = ("", "") if many else ("s", "es")
     opening = {
-        "shortcut": f"{subject} makes the model say {name}.",
-        "unsure": f"{subject} moves the model toward {name}, but {reason}.",
-        "object": f"{subject} rightly counts for {name}: {reason}.",
-        "unused": f"{subject} goes with {name}, and the model makes little or no use of it.",
+        "shortcut": f"{subject} {does.format(s)} {name}.",
+        "unsure": f"{subject} move{s} the model toward {name}, but {reason}.",
+        "object": f"{subject} rightly count{s} for {name}: {reason}.",
+        "unused": f"{subject} go{es} with {name}, to little or no effect on the model.",
     }
     parts = [opening[verdict]]
     if found := tested.occurrence:
@@ -103,8 +120,7 @@ def sentence(tested: Tested, verdict: Verdict, reason: str, others: str) -> str:
                 f"raises the log-odds of {name} by {added.pull.value:.1f}, and brings it into the "
                 f"first {added.top} answers for {added.turned.value:.0%} of them"
             )
-        count = len(tested.adding.rows) if tested.adding else 0
-        parts.append(f"Put into {count} {others} photos, it {turns}{_beside(added)}.")
+        parts.append(f"Put into {added.turned.total} {others} photos, it {turns}{_beside(added)}.")
     if removed := tested.taken_out:
         parts.append(f"Taking it out loses {removed.turned.value:.0%} of {name}{_beside(removed)}.")
     if tested.also_toward:
