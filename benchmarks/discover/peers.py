@@ -1,0 +1,79 @@
+"""What `scan` and cleanlab make of the same cases."""
+
+import contextlib
+import io
+
+import gapsight as gs
+from discover.cases import cued
+from discover.examining import as_data
+
+SCAN_BUDGET = 1000
+
+# The checks of a scan, and cleanlab's properties, that count as naming a way of capture.
+_SCANNED = {
+    "cast": {"hue", "lighting"},
+    "saturation": {"hue"},
+    "brightness": {"lighting", "shadow"},
+    "contrast": {"lighting", "fog"},
+    "sharpness": {"blur", "motion_blur", "low_resolution"},
+    "resolution": {"blur", "motion_blur", "low_resolution"},
+    "noise": {"noise"},
+    "jpeg": {"jpeg"},
+}
+_CLEANLAB = {
+    "brightness": {"dark", "light"},
+    "saturation": {"grayscale"},
+    "contrast": {"low_information"},
+    "sharpness": {"blurry"},
+    "resolution": {"odd_size", "blurry"},
+}
+
+
+def scanned(root, case, model, out):
+    """The names of the checks that fail, worst first."""
+    data = as_data(case, cued(root, case, 1))
+    checks = gs.scan(model.stated(), data, out / "scan", budget=SCAN_BUDGET).checks
+    return [check.name for check in checks if check.status == "failed"]
+
+
+def correlated(root, case):
+    """The properties that cleanlab finds to go with the labels, at its default threshold."""
+    from cleanlab import Datalab
+    from datasets import Dataset
+
+    photos = cued(root, case, 1)
+    data = Dataset.from_dict({"image": photos.images, "label": photos.labels})
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        lab = Datalab(data, label_name="label", image_key="image", verbosity=0)
+        lab.find_issues(issue_types={"image_issue_types": _PROPERTIES, "spurious_correlations": {}})
+    found = lab.info.get("spurious_correlations", {})
+    if "correlations_df" not in found:
+        return []
+    scores = found["correlations_df"].sort_values("score")
+    return [
+        name.removesuffix("_score") for name in scores[scores.score <= found["threshold"]].property
+    ]
+
+
+_PROPERTIES = {
+    name: {}
+    for name in (
+        "dark",
+        "light",
+        "blurry",
+        "grayscale",
+        "low_information",
+        "odd_size",
+        "odd_aspect_ratio",
+    )
+}
+
+
+def names_it(tool, name, planted):
+    """Generously: any change or property of the same kind counts, though it names no class."""
+    if planted.family == "capture":
+        table = _SCANNED if tool == "scan" else _CLEANLAB
+        return any(name in table.get(kind, ()) for kind in planted.known_as)
+    return tool == "scan" and any(
+        word in name for word in ("patch", "text", "overlay", "background")
+    )
