@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from torch import Tensor
 
@@ -9,6 +10,15 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
 
 Label = str | int
+
+Ignore = Literal["difficult", "excluded", "crowd", "dont_care"]
+"""Why an annotation need not be found, and which detections are then neither right nor wrong.
+
+difficult  Pascal VOC's flag: all of its class that overlap it enough, and more than any other.
+excluded   Beyond KITTI's level of difficulty: one of its class that finds no other object.
+crowd      COCO's `iscrowd`: all of its class that lie mostly inside it, and find no other object.
+dont_care  KITTI's `DontCare`: as a crowd, but for every class. It marks an area, and no object.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +28,9 @@ class Annotation:
     label: str
     box: Box
     mask: Tensor | None = None
+    ignore: Ignore | None = None
+    resembles: str | None = None
+    """Another class that it may be taken for without penalty, as KITTI's vans for cars."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +52,15 @@ class Sample:
     full_size: tuple[int, int] | None = None
     """The height and width of the file, where `image` is a reduced copy."""
     notes: tuple[str, ...] = ()
+    negative: bool = False
+    """Whether its annotations say that it holds no object."""
+    least_height: float = 0
+    """A lower detection is never a false one, as in KITTI. In the pixels of `image`."""
+
+    @property
+    def annotated(self) -> bool:
+        """Whether `objects` is the truth. Without a usable annotation file, nothing is known."""
+        return bool(self.objects) or self.negative
 
     @property
     def size(self) -> tuple[int, int]:

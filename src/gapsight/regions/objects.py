@@ -33,7 +33,8 @@ class Objects(Region):
 
     def mask(self, sample: Sample) -> Tensor:
         wanted = set(map(_plain, self.classes or ()))
-        chosen = [one for one in sample.objects if not wanted or _plain(one.label) in wanted]
+        objects = [one for one in sample.objects if one.ignore != "dont_care"]
+        chosen = [one for one in objects if not wanted or _plain(one.label) in wanted]
         if not chosen:
             what = " or ".join(map(str, self.classes or ["object"]))
             raise MissingRegion(f"It has no annotated {what}.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gapsight.core.errors import InputError
-from gapsight.core.sample import Box
+from gapsight.core.sample import Box, Ignore
 from gapsight.data.annotations.box_formats import BoxReading, StatedBox, decide_boxes
 from gapsight.data.annotations.json_files import at_place, entries, read_json, stated_size, text_of
 from gapsight.data.annotations.shapes import (
@@ -18,6 +18,7 @@ from gapsight.data.annotations.shapes import (
     box_around,
     coordinates,
     degenerate_notes,
+    flag,
     polygon,
 )
 from gapsight.data.listing import Listing, name_of, some_of
@@ -113,9 +114,10 @@ def _drawing(
                 raise InputError(f"No category has the id {category}. Add it to 'categories'.")
             label, outline = classes[category], entry.get("segmentation") or []
             box = boxes.box(values) if (values := _box_values(entry)) else None
+            ignore = _ignore(entry)
             if isinstance(outline, dict):
                 runs, size = _runs(outline, size)
-                shapes.append(Shape(label, box, runs=runs))
+                shapes.append(Shape(label, box, runs=runs, ignore=ignore))
                 continue
             if not isinstance(outline, list):
                 raise InputError("Its 'segmentation' must hold polygons or run lengths.")
@@ -124,10 +126,17 @@ def _drawing(
             polygons = tuple(one for one in found if one is not None)
             skipped += len(found) - len(polygons)
             if box or polygons:
-                shapes.append(Shape(label, box, polygons))
+                shapes.append(Shape(label, box, polygons, ignore=ignore))
             elif not found:
                 raise InputError("It has neither a 'bbox' nor a 'segmentation'. Add one.")
     return Drawing(tuple(shapes), size, notes=degenerate_notes(skipped))
+
+
+def _ignore(entry: _Entry) -> Ignore | None:
+    """Sets that were converted from Pascal VOC carry its flag as `difficult`."""
+    if flag(entry.get("iscrowd"), "iscrowd"):
+        return "crowd"
+    return "difficult" if flag(entry.get("difficult"), "difficult") else None
 
 
 def _box_values(entry: _Entry) -> list[float]:

@@ -1,7 +1,7 @@
 """Fit the objects that were drawn on an image to the sample made from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 
@@ -28,10 +28,11 @@ class _Outlined(Annotation):
     _draw: Callable[[], Tensor]
 
     @classmethod
-    def of(cls, label: str, box: Box, draw_mask: Callable[[], Tensor]) -> Annotation:
+    def of(cls, plain: Annotation, draw_mask: Callable[[], Tensor]) -> Annotation:
         made = object.__new__(cls)
-        for name, value in (("label", label), ("box", box), ("_draw", draw_mask)):
-            object.__setattr__(made, name, value)
+        object.__setattr__(made, "_draw", draw_mask)
+        for name in {field.name for field in fields(plain)} - {"mask"}:
+            object.__setattr__(made, name, getattr(plain, name))
         return made
 
     def __getattr__(self, name: str) -> Tensor:
@@ -62,9 +63,8 @@ class _Frame:
         shares = shares[:, ::-1] if transpose else shares
         shares = np.where(np.array([across, down]) < 0, 1 - shares, shares)
         box = box_around((shares.clip(0, 1) * self.size[::-1]).round(6))
-        if not shape.has_outline:
-            return Annotation(shape.label, box)
-        return _Outlined.of(shape.label, box, partial(self._mask, shape))
+        plain = Annotation(shape.label, box, ignore=shape.ignore, resembles=shape.resembles)
+        return _Outlined.of(plain, partial(self._mask, shape)) if shape.has_outline else plain
 
     def _box_of_outline(self, shape: Shape) -> Box | None:
         if shape.runs is None and not shape.patches:
@@ -99,8 +99,10 @@ def with_objects(
         objects = tuple(filter(None, map(frame.annotation, drawing.shapes)))
     except InputError as error:
         raise_if_passing(error)
-        objects, notes = (), (f"The annotations were left out. {error}",)
-    return replace(sample, objects=objects, notes=(*sample.notes, *drawing.notes, *notes))
+        left_out = f"The annotations were left out. {error}"
+        return replace(sample, notes=(*sample.notes, *drawing.notes, left_out))
+    notes = (*sample.notes, *drawing.notes, *notes)
+    return replace(sample, objects=objects, negative=not objects, notes=notes)
 
 
 def _frame(

@@ -9,10 +9,12 @@ import numpy as np
 
 from gapsight.core.errors import InputError
 from gapsight.core.reading import Decision
-from gapsight.core.sample import Box
+from gapsight.core.sample import Box, Ignore
 from gapsight.data.reduction import Array, Size
 
 _FARTHEST = 1e7
+_YES = ("1", "1.0", "true", "yes")
+_NO = ("0", "0.0", "false", "no", "none", "unspecified", "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class Shape:
     """The lengths of alternate runs outside and inside, column by column, as COCO has them."""
     patches: tuple[tuple[int, int, bytes], ...] = ()
     """The left, the top and the PNG file of small masks."""
+    ignore: Ignore | None = None
+    resembles: str | None = None
 
     @property
     def has_outline(self) -> bool:
@@ -35,7 +39,8 @@ class Shape:
 
     def content(self) -> object:
         runs = self.runs.tolist() if isinstance(self.runs, np.ndarray) else self.runs
-        return self.label, self.box, [p.tolist() for p in self.polygons], runs, self.patches
+        outline = [p.tolist() for p in self.polygons], runs, self.patches
+        return self.label, self.box, *outline, self.ignore, self.resembles
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +82,14 @@ def coordinates(given: Any, what: str) -> Array:
     if not (np.abs(values) < _FARTHEST).all():
         raise InputError(f"Its {what} must be a list of pixel coordinates. Export it again.")
     return values
+
+
+def flag(given: object, name: str) -> bool:
+    """A yes or no, however it is spelt. Left out, it is no."""
+    word = str(given).strip().lower()
+    if word not in _YES + _NO:
+        raise InputError(f"Its '{name}' is '{word[:20]}'. Write 0 or 1.")
+    return word in _YES
 
 
 def polygon(given: Any) -> Array | None:
