@@ -1,0 +1,1 @@
+"""Scores against the ground truth, at each level of a change."""
