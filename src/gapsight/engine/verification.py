@@ -72,7 +72,7 @@ def verify(
 
 def _as_stored(picture: Picture) -> Picture:
     """A GPU's division gives the same level other last bits than reading a file does."""
-    if picture.image.is_cpu:
+    if picture.image.device.type == "cpu":
         return picture
     return replace(picture, image=round_to_levels(picture.image.cpu(), picture.case.sample.levels))
 
