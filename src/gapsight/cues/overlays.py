@@ -63,8 +63,17 @@ def find_marks(own: Sequence[Photo], others: Sequence[Photo], folder: Path) -> l
         if len(marks) < _MOST_MARKS and not any(_covers(mark, one, own) for mark in marks):
             carriers = [own[row] for row in one.carriers]
             if mark := _estimated(one, carriers, others, folder / str(len(marks) + 1)):
-                marks.append(mark)
+                marks.append(_named_apart(mark, marks))
     return marks
+
+
+def _named_apart(mark: Mark, stronger: Sequence[Mark]) -> Mark:
+    """A second mark in one corner goes by its centre, in tenths of the view."""
+    if all(one.slug != mark.slug for one in stronger):
+        return mark
+    left, top, right, bottom = mark.box
+    slug = f"{mark.slug} x{int(5 * (left + right))} y{int(5 * (top + bottom))}"
+    return mark.model_copy(update={"slug": slug})
 
 
 def coarse_edges(photo: Photo) -> Tensor:

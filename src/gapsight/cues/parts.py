@@ -1,5 +1,6 @@
 """Find parts that move about, such as snow or a ruler, by clustering DINOv2's patches."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -241,7 +242,7 @@ def _described(
         return Edit(change=change, region=Part.model_validate({"file": file, "where": where}))
 
     return FoundPart(
-        slug=said.name.removeprefix("a ").removeprefix("an "),
+        slug="itself" if said.role == "object" else re.sub("^an? ", "", said.name),
         subject=said.name[0].upper() + said.name[1:],
         adding=pasting("donors"),
         control=pasting("controls"),

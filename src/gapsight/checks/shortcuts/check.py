@@ -9,12 +9,14 @@ from gapsight.checks.base import Check, Context
 from gapsight.checks.results import CheckResult
 from gapsight.checks.shortcuts.finding import Finder, confirmed, contrast
 from gapsight.checks.shortcuts.groups import Groups, Target
+from gapsight.checks.shortcuts.health import health_problem
+from gapsight.checks.shortcuts.hypothesis import Hypothesis
 from gapsight.checks.shortcuts.jobs import Suggest
+from gapsight.checks.shortcuts.predictor import Predictor
 from gapsight.checks.shortcuts.probing import LEAST_PASSES, Prober
 from gapsight.checks.shortcuts.proving import correct, cost, prove
 from gapsight.checks.shortcuts.records import cues_of
 from gapsight.checks.shortcuts.results import ShortcutsResult
-from gapsight.checks.shortcuts.trials import Tested, Trials
 from gapsight.checks.shortcuts.verdicts import is_the_object, relied_on
 from gapsight.core.errors import InputError, at_field
 from gapsight.core.fields import ClassNames, Share
@@ -74,28 +76,32 @@ class Shortcuts(Check):
         left_out: list[str] = []
         targets = self._examined(finder, left_out)
         families = self._available(context, bool(targets), left_out)
-        suggested: list[Tested] = []
+        suggested: list[Hypothesis] = []
         for family in (one for one in families if one != "probe"):
             # A noisy photo has noisy grass, which is no cue of its own.
             known = list(suggested) if family == "part" else []
             for target in targets:
                 suggested += finder.suggested(target, family, known)
-        trials = Trials(context, self.name, seed, self.budget)
-        tested = self._proved(confirmed(suggested), trials, groups, left_out)
+        predictor = Predictor(context, self.name, seed, self.budget)
+        if problem := health_problem(predictor, groups):
+            left_out.append(f"No cue can be ruled out, as {problem}")
+        tested = self._proved(confirmed(suggested), predictor, groups, left_out)
         notes = []
         if "probe" in families:
             drawing = Suggest(f"{self.name}: drawing probes", seed, "probe", f"{place}/probes")
             probes = drawing.candidates(context, groups.any_class(FEWEST_PHOTOS))
             moving = (one for one in tested if relied_on(one, self.min_effect))
             carriers = {row for one in moving for row in one.carriers}
-            prober = Prober(trials, groups, self._wanted(context), self.min_effect, carriers)
+            prober = Prober(predictor, groups, self._wanted(context), self.min_effect, carriers)
             tested += prober.tested(probes)
             notes.append(f"Probes that were tried: {', '.join(one.slug for one in probes)}.")
         correct(tested)
-        cues = cues_of(tested, trials, groups, place, self.min_effect)
+        cues = cues_of(tested, predictor, groups, place, self.min_effect)
         if any(cue.model_labelled for cue in cues):
             notes.append("Parts are model-labelled: DINOv2 outlined them, and SigLIP named them.")
-        notes.append(f"It used {trials.spent:,} of its {self.budget:,} passes through the model.")
+        notes.append(
+            f"It used {predictor.spent:,} of its {self.budget:,} passes through the model."
+        )
         return ShortcutsResult(
             name=self.name,
             statement=self.statement,
@@ -106,7 +112,7 @@ class Shortcuts(Check):
             families=families,
             left_out=tuple(left_out),
             min_effect=self.min_effect,
-            passes=trials.spent,
+            passes=predictor.spent,
             classes=tuple(one.name for one in self._wanted(context)),
             suggested=len(suggested),
             tested=len(tested),
@@ -162,16 +168,16 @@ class Shortcuts(Check):
         return tuple(families)
 
     def _proved(
-        self, found: Sequence[Tested], trials: Trials, groups: Groups, left_out: list[str]
-    ) -> list[Tested]:
+        self, found: Sequence[Hypothesis], predictor: Predictor, groups: Groups, left_out: list[str]
+    ) -> list[Hypothesis]:
         """Tests the cues that go most with their class first, while the budget lasts."""
         kept_back = LEAST_PASSES if "probe" in self.families else 0
         tested, untested = [], []
         for one in sorted(found, key=lambda one: (is_the_object(one.candidate), -contrast(one))):
             rows = [*groups.classes[one.target].testing, *groups.others(one.target).testing]
-            if cost(one, trials, rows) <= trials.left - kept_back:
-                trials.unchanged(rows)
-                prove(one, trials, self.min_effect)
+            if cost(one, predictor, rows) <= predictor.left - kept_back:
+                predictor.unchanged(rows)
+                prove(one, predictor, self.min_effect)
                 tested.append(one)
             elif not is_the_object(one.candidate):
                 untested.append(f"{one.candidate.slug} in {one.target.name}")

@@ -18,7 +18,7 @@ _CLASSES_PER_ANSWER = 100
 
 
 @dataclass(frozen=True)
-class Trial:
+class PairedLogits:
     """The (N, K) logits of some rows' photos: as they are, edited, and with the control."""
 
     rows: Sequence[int]
@@ -26,18 +26,18 @@ class Trial:
     after: Tensor
     control: Tensor
 
-    def __add__(self, other: Self) -> "Trial":
+    def __add__(self, other: Self) -> "PairedLogits":
         pairs = (
             (self.before, other.before),
             (self.after, other.after),
             (self.control, other.control),
         )
-        return Trial([*self.rows, *other.rows], *(torch.cat(pair) for pair in pairs))
+        return PairedLogits([*self.rows, *other.rows], *(torch.cat(pair) for pair in pairs))
 
-    def only(self, kept: Sequence[bool]) -> "Trial":
+    def only(self, kept: Sequence[bool]) -> "PairedLogits":
         places = [place for place, keep in enumerate(kept) if keep]
         logits = (each[places] for each in (self.before, self.after, self.control))
-        return Trial([self.rows[place] for place in places], *logits)
+        return PairedLogits([self.rows[place] for place in places], *logits)
 
 
 def answers_counted(classes: int) -> int:
@@ -58,18 +58,18 @@ def pulls(before: Tensor, after: Tensor, classes: Sequence[int]) -> Tensor:
     return rise(before, after, drawn, rivals == rivals.amax(1, keepdim=True))
 
 
-def effect_of(trial: Trial, classes: Sequence[int], control: str, adding: bool) -> Effect:
+def effect_of(paired: PairedLogits, classes: Sequence[int], control: str, adding: bool) -> Effect:
     """Toward the classes if `adding`, else away from them. Its p-value is not yet corrected."""
     before, after, other = (
         taken_for(logits, classes) == adding
-        for logits in (trial.before, trial.after, trial.control)
+        for logits in (paired.before, paired.after, paired.control)
     )
     # A control that pushes the other way must not make the cue look stronger.
     base = other if other.sum() > before.sum() else before
     gained, lost = int((after & ~base).sum()), int((base & ~after).sum())
     pull, control_pull = (
-        pulls(trial.before, logits, classes) if adding else pulls(logits, trial.before, classes)
-        for logits in (trial.after, trial.control)
+        pulls(paired.before, logits, classes) if adding else pulls(logits, paired.before, classes)
+        for logits in (paired.after, paired.control)
     )
     turnable = int((~before).sum())
     return Effect(
@@ -81,7 +81,7 @@ def effect_of(trial: Trial, classes: Sequence[int], control: str, adding: bool) 
         p_value=max(above_nought(pull), above_nought(pull - control_pull)),
         turned_p_value=float(stats.binom.sf(gained - 1, gained + lost, 0.5)),
         control=control,
-        top=answers_counted(trial.before.shape[1]),
+        top=answers_counted(paired.before.shape[1]),
     )
 
 

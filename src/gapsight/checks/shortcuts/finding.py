@@ -9,9 +9,9 @@ import torch
 from gapsight.checks.base import Context
 from gapsight.checks.shortcuts.effects import holm
 from gapsight.checks.shortcuts.groups import Groups, Target
+from gapsight.checks.shortcuts.hypothesis import Hypothesis
 from gapsight.checks.shortcuts.jobs import Score, Suggest, Survey
 from gapsight.checks.shortcuts.results import Occurrence
-from gapsight.checks.shortcuts.trials import Tested
 from gapsight.checks.shortcuts.verdicts import ALPHA
 from gapsight.core.intervals import Rate
 from gapsight.cues.association import fisher
@@ -51,7 +51,9 @@ class Finder:
         ranked = [list(found)[place] for place in scores.argsort(descending=True, stable=True)]
         return [target for target in ranked if target][:count]
 
-    def suggested(self, target: Target, family: Family, known: Sequence[Tested]) -> list[Tested]:
+    def suggested(
+        self, target: Target, family: Family, known: Sequence[Hypothesis]
+    ) -> list[Hypothesis]:
         """A family's candidates, each counted on photos that did not suggest it."""
         own, others = self.groups.classes[target], self.groups.others(target)
         one_rival = len(self.groups.classes) == 2
@@ -80,7 +82,7 @@ class Finder:
         ]
 
 
-def confirmed(suggested: Sequence[Tested]) -> list[Tested]:
+def confirmed(suggested: Sequence[Hypothesis]) -> list[Hypothesis]:
     """Those that go with their class on new photos too, with their p-values corrected."""
     p_values = holm([one.occurrence.p_value if one.occurrence else 1 for one in suggested])
     for one, p_value in zip(suggested, p_values, strict=True):
@@ -88,13 +90,13 @@ def confirmed(suggested: Sequence[Tested]) -> list[Tested]:
     return [one for one, p_value in zip(suggested, p_values, strict=True) if p_value <= ALPHA]
 
 
-def contrast(tested: Tested) -> float:
+def contrast(hypothesis: Hypothesis) -> float:
     """How much more often it is in the class than outside."""
-    found = tested.occurrence
+    found = hypothesis.occurrence
     return found.inside.value - found.outside.value if found else 0
 
 
-def _clearest(known: Sequence[Tested]) -> tuple[Candidate, ...]:
+def _clearest(known: Sequence[Hypothesis]) -> tuple[Candidate, ...]:
     sure = [one for one in known if one.occurrence and one.occurrence.p_value < ALPHA / 10]
     return tuple(one.candidate for one in sorted(sure, key=contrast, reverse=True)[:_MOST_KNOWN])
 
@@ -105,7 +107,7 @@ def _counted(
     inside: Sequence[int],
     outside: Sequence[int],
     scores: dict[int, float],
-) -> Tested:
+) -> Hypothesis:
     carriers = [row for row in inside if scores[row] > candidate.threshold]
     hosts = [row for row in outside if scores[row] <= candidate.threshold]
     strays = len(outside) - len(hosts)
@@ -116,4 +118,4 @@ def _counted(
         p_value=float(p_value),
     )
     clearest = sorted(carriers, key=scores.__getitem__, reverse=True)
-    return Tested(candidate, target, occurrence, carriers, clearest, hosts)
+    return Hypothesis(candidate, target, occurrence, carriers, clearest, hosts)

@@ -66,10 +66,13 @@ class Groups:
             list(islice(_in_turn(own.testing for own in rest), _MOST_TESTING)),
         )
 
+    def held_out(self, most: int) -> list[int]:
+        """Rows that test, as many from each class. They need no label."""
+        return list(islice(_in_turn(own.testing for own in self._all.values()), most))
+
     def any_class(self, most: int) -> list[int]:
         """With or without a label. Those that test come first, as their answers are known."""
-        everyone = self._all.values()
-        rows = list(islice(_in_turn(own.testing for own in everyone), most))
+        everyone, rows = self._all.values(), self.held_out(most)
         return rows + list(islice(_in_turn(own.suggesting for own in everyone), most - len(rows)))
 
 

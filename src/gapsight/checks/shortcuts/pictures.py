@@ -11,10 +11,11 @@ from torch import Tensor
 
 from gapsight.changes.planes import resized, scaled
 from gapsight.checks.base import Context, Workspace
-from gapsight.checks.shortcuts.effects import Trial, pulls, taken_for
+from gapsight.checks.shortcuts.effects import PairedLogits, pulls, taken_for
+from gapsight.checks.shortcuts.hypothesis import Hypothesis
 from gapsight.checks.shortcuts.jobs import PhotoJob
+from gapsight.checks.shortcuts.predictor import ADDING, REMOVING
 from gapsight.checks.shortcuts.results import Example, Triple
-from gapsight.checks.shortcuts.trials import ADDING, REMOVING, Tested
 from gapsight.cues.base import Candidate, Photo, box_of, write_cut_out
 from gapsight.cues.marks import Mark, Probe
 from gapsight.cues.parts import FoundPart
@@ -75,14 +76,16 @@ class _Illustrate(PhotoJob):
 
 
 def pictures_of(
-    tested: Tested, context: Context, place: str, seed: int, brief: bool
+    hypothesis: Hypothesis, context: Context, place: str, seed: int, brief: bool
 ) -> dict[str, Any]:
     """The fields of a `Cue` that name pictures. A `brief` card shows each edit once."""
-    examples = tuple(tested.clearest[:_EXAMPLES])
-    hosts = _most_moved(tested.adding, tested.target.indices, 1)[: 1 if brief else _PUT_IN]
-    carriers = _most_moved(tested.removing, tested.target.indices, -1)[: 1 if brief else _TAKEN_OUT]
-    title = f"{tested.candidate.slug}: pictures"
-    job = _Illustrate(title, seed, tested.candidate, place, examples, hosts, carriers)
+    examples = tuple(hypothesis.clearest[:_EXAMPLES])
+    hosts = _most_moved(hypothesis.adding, hypothesis.target.indices, 1)[: 1 if brief else _PUT_IN]
+    carriers = _most_moved(hypothesis.removing, hypothesis.target.indices, -1)[
+        : 1 if brief else _TAKEN_OUT
+    ]
+    title = f"{hypothesis.candidate.slug}: pictures"
+    job = _Illustrate(title, seed, hypothesis.candidate, place, examples, hosts, carriers)
     rows = list(dict.fromkeys([*examples, *hosts, *carriers]))
     drawn = {
         int(row): one
@@ -90,45 +93,48 @@ def pictures_of(
         for row, one in json.loads((unit / _FILE).read_bytes()).items()
     }
 
-    def triples(trial: Trial | None, chosen: Sequence[int]) -> tuple[Triple, ...]:
+    def triples(paired: PairedLogits | None, chosen: Sequence[int]) -> tuple[Triple, ...]:
         return tuple(
-            Triple(**drawn[row], answers=_answers(trial, row, tested, context))
+            Triple(**drawn[row], answers=_answers(paired, row, hypothesis, context))
             for row in chosen
-            if trial and row in drawn
+            if paired and row in drawn
         )
 
     return {
         "examples": tuple(Example(**drawn[row]) for row in examples if row in drawn),
         "alone": tuple(one["alone"] for one in drawn.values() if "alone" in one),
-        "put_in_pictures": triples(tested.adding, hosts),
-        "taken_out_pictures": triples(tested.removing, carriers),
+        "put_in_pictures": triples(hypothesis.adding, hosts),
+        "taken_out_pictures": triples(hypothesis.removing, carriers),
     }
 
 
-def _most_moved(trial: Trial | None, classes: Sequence[int], sign: int) -> tuple[int, ...]:
+def _most_moved(paired: PairedLogits | None, classes: Sequence[int], sign: int) -> tuple[int, ...]:
     """First the photos that turned while their control did not."""
-    if trial is None:
+    if paired is None:
         return ()
     before, after, control = (
-        taken_for(logits, classes, top=1) for logits in (trial.before, trial.after, trial.control)
+        taken_for(logits, classes, top=1)
+        for logits in (paired.before, paired.after, paired.control)
     )
     turned = (after == (sign > 0)) & (before != after) & (control == before)
     keys = zip(
-        turned.tolist(), (sign * pulls(trial.before, trial.after, classes)).tolist(), strict=True
+        turned.tolist(), (sign * pulls(paired.before, paired.after, classes)).tolist(), strict=True
     )
-    return tuple(row for _, row in sorted(zip(keys, trial.rows, strict=True), reverse=True))
+    return tuple(row for _, row in sorted(zip(keys, paired.rows, strict=True), reverse=True))
 
 
-def _answers(trial: Trial, row: int, tested: Tested, context: Context) -> tuple[str, str, str]:
+def _answers(
+    paired: PairedLogits, row: int, hypothesis: Hypothesis, context: Context
+) -> tuple[str, str, str]:
     def answer(logits: Tensor) -> str:
-        shares = logits[list(trial.rows).index(row)].softmax(0)
-        first, share = int(shares.argmax()), float(shares[list(tested.target.indices)].sum())
+        shares = logits[list(paired.rows).index(row)].softmax(0)
+        first, share = int(shares.argmax()), float(shares[list(hypothesis.target.indices)].sum())
         text = f"{context.model.labels.name(first)} ({float(shares[first]):.2f})"
-        if first in tested.target.indices or len(shares) == 2:
+        if first in hypothesis.target.indices or len(shares) == 2:
             return text
-        return f"{text}, {tested.target.name} ({share:.2g})"
+        return f"{text}, {hypothesis.target.name} ({share:.2g})"
 
-    return answer(trial.before), answer(trial.after), answer(trial.control)
+    return answer(paired.before), answer(paired.after), answer(paired.control)
 
 
 def _small(planes: Tensor) -> Tensor:

@@ -6,9 +6,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gapsight.checks.shortcuts.effects import Trial, above_nought, effect_of, pulls, taken_for
+from gapsight.checks.shortcuts.effects import (
+    PairedLogits,
+    above_nought,
+    effect_of,
+    pulls,
+    taken_for,
+)
 from gapsight.checks.shortcuts.groups import Groups, Target
-from gapsight.checks.shortcuts.trials import Tested, Trials
+from gapsight.checks.shortcuts.hypothesis import Hypothesis
+from gapsight.checks.shortcuts.predictor import Predictor
 from gapsight.checks.shortcuts.verdicts import ALPHA
 from gapsight.cues.base import Candidate
 
@@ -23,7 +30,7 @@ _FEWEST_HOSTS = 5
 
 @dataclass(frozen=True)
 class Prober:
-    trials: Trials
+    predictor: Predictor
     groups: Groups
     wanted: Sequence[Target]
     """The only classes of interest, if any are stated."""
@@ -31,29 +38,33 @@ class Prober:
     carriers: Collection[int]
     """Rows that owe their answer to a shortcut. A probe that covered it would seem to pull."""
 
-    def tested(self, probes: Sequence[Candidate]) -> list[Tested]:
-        trials = self.trials
+    def tested(self, probes: Sequence[Candidate]) -> list[Hypothesis]:
+        predictor = self.predictor
         pool = self.groups.any_class(_TESTED + _SCREENED + _SCREENED_AGAIN)
         count = min(_TESTED, len(pool) * 2 // 3)
-        testing = trials.unchanged(pool[:count])
-        screening = trials.unchanged(pool[count : count + _SCREENED])
+        testing = predictor.unchanged(pool[:count])
+        screening = predictor.unchanged(pool[count : count + _SCREENED])
         if not (testing and screening):
             return []
         before = torch.stack(list(screening.values()))
-        edited = trials.edited("probes", [(probe, "put_in") for probe in probes], list(screening))
+        edited = predictor.edited(
+            "probes", [(probe, "put_in") for probe in probes], list(screening)
+        )
         promise = [self._promise(before, after, testing) for after in edited.unbind(1)]
         found = []
         for number in sorted(range(len(probes)), key=lambda k: -promise[k])[:_MOST_PROBES]:
             probe, seen, after = probes[number], before, edited[:, number]
-            if promise[number] < self.min_effect / 2 or trials.left < 2 * (count + _SCREENED_AGAIN):
+            if promise[number] < self.min_effect / 2 or predictor.left < 2 * (
+                count + _SCREENED_AGAIN
+            ):
                 break
             again = pool[count + _SCREENED :] if before.shape[1] > _MANY_CLASSES else []
-            if more := trials.unchanged(again):
-                more_after = trials.edited(probe.slug, [(probe, "put_in")], list(more))[:, 0]
+            if more := predictor.unchanged(again):
+                more_after = predictor.edited(probe.slug, [(probe, "put_in")], list(more))[:, 0]
                 seen, after = torch.stack([*seen, *more.values()]), torch.cat([after, more_after])
             targets = [one for one, _ in self._most_lifted(seen, after, testing)]
-            trial = trials.beside_control(probe, list(testing), adding=True)
-            found += self._strongest(probe, trial, targets)
+            paired = predictor.beside_control(probe, list(testing), adding=True)
+            found += self._strongest(probe, paired, targets)
         return found
 
     def _hosts(self, target: Target, logits: dict[int, Tensor]) -> list[bool]:
@@ -71,7 +82,7 @@ class Prober:
     ) -> list[tuple[Target, float]]:
         plain = (after.log_softmax(1) - before.log_softmax(1)).mean(0)
         first = plain.topk(min(len(plain), _MANY_CLASSES)).indices.tolist()
-        labels = self.trials.context.model.labels
+        labels = self.predictor.context.model.labels
         lifts = [
             (one, float(pulls(before, after, one.indices).mean()))
             for one in self.wanted or [Target.of(index, labels) for index in first]
@@ -90,19 +101,21 @@ class Prober:
             best = max(best, sum(shares) / 2)
         return best
 
-    def _strongest(self, probe: Candidate, trial: Trial, targets: Sequence[Target]) -> list[Tested]:
+    def _strongest(
+        self, probe: Candidate, paired: PairedLogits, targets: Sequence[Target]
+    ) -> list[Hypothesis]:
         ranked = []
         for target in targets:
-            hosts = trial.only(
-                self._hosts(target, dict(zip(trial.rows, trial.before, strict=True)))
+            hosts = paired.only(
+                self._hosts(target, dict(zip(paired.rows, paired.before, strict=True)))
             )
             effect = effect_of(hosts, target.indices, probe.control_name(True), adding=True)
             # Mere damage weakens the class's own photos as much as it lifts the others.
-            everywhere = above_nought(pulls(trial.before, trial.after, target.indices))
+            everywhere = above_nought(pulls(paired.before, paired.after, target.indices))
             p_value = min(1, max(effect.p_value, everywhere) * len(targets))
             effect = effect.model_copy(update={"p_value": p_value})
             moves = effect.net.value >= self.min_effect and p_value <= ALPHA
-            tested = Tested(probe, target, hosts=hosts.rows, adding=hosts, put_in=effect)
+            tested = Hypothesis(probe, target, hosts=hosts.rows, adding=hosts, put_in=effect)
             ranked.append((moves, effect.pull.value, tested))
         ranked.sort(key=lambda entry: entry[:2], reverse=True)
         for *_, first in ranked[:1]:

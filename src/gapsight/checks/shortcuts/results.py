@@ -93,7 +93,7 @@ class Cue(Record):
     reason: str = ""
     """Why it is, or may be, the object itself; or why it is not."""
     moves: bool = False
-    """Whether it turns as many photos as the check's `min_effect`."""
+    """Whether it was seen to move the model, and may turn the check's `min_effect` of photos."""
     box: Box | None = None
     examples: tuple[Example, ...] = ()
     property: str | None = None
@@ -147,7 +147,8 @@ class ShortcutsResult(CheckResult):
     families: tuple[Family, ...] = ()
     """Those that were examined."""
     left_out: tuple[str, ...] = ()
-    """A sentence for each family, class or cue that was asked for and not examined."""
+    """A sentence for each family, class or cue that was asked for and not examined, and one if
+    the model is constant, random or no better than chance."""
     min_effect: float = 0.1
     passes: int = 0
     """Of one image through the model."""
@@ -180,6 +181,8 @@ class ShortcutsResult(CheckResult):
             parts = ["No shortcut found"]
         if unsure:
             parts.append(f"unsure of {len(unsure)} that move{'s' * (len(unsure) == 1)} the model")
+        if untold := sum(cue.verdict == "unsure" and not cue.moves for cue in open_cues):
+            parts.append(f"too few photos to rule out {untold} that showed no effect")
         if decided := len(cues) - len(open_cues):
             parts.append(f"{decided} settled in the baseline")
         summary = " ".join(["; ".join(parts) + ".", *self.left_out])

@@ -4,8 +4,8 @@ is not the thing itself."""
 from collections.abc import Sequence
 from typing import Literal
 
+from gapsight.checks.shortcuts.hypothesis import Hypothesis
 from gapsight.checks.shortcuts.results import Cue, Effect, Verdict
-from gapsight.checks.shortcuts.trials import Tested
 from gapsight.cues.base import Candidate
 from gapsight.cues.capture import Capture
 from gapsight.cues.marks import Mark, Probe
@@ -14,57 +14,78 @@ from gapsight.cues.parts import FoundPart
 
 ALPHA = 0.05
 
-Movement = Literal["proven", "unproven", "none"]
+Movement = Literal["proven", "unproven", "like its control", "not seen", "ruled out"]
+STILL: tuple[Movement, ...] = "not seen", "ruled out"
+_DOUBTS = {
+    "unproven": "the photos are too few to say by how much",
+    "like its control": "its control does about as much",
+    "not seen": "the photos are too few to rule an effect out",
+}
 
 
 def is_the_object(candidate: Candidate) -> bool:
     return isinstance(candidate, FoundPart) and candidate.role == "object"
 
 
-def needs_another_difference(tested: Tested) -> bool:
+def needs_another_difference(hypothesis: Hypothesis) -> bool:
     """Whether nothing but the photos can show that the class means something else than the cue."""
-    in_question = isinstance(tested.candidate, Mark | Capture)
-    return in_question and not names_a_thing(tested.target.name)
+    in_question = isinstance(hypothesis.candidate, Mark | Capture)
+    return in_question and not names_a_thing(hypothesis.target.name)
 
 
-def movement(tested: Tested, min_effect: float) -> Movement:
-    def proven(effect: Effect | None, size: float) -> bool:
-        large = effect is not None and effect.net.value >= size
-        return effect is not None and large and max(effect.p_value, effect.turned_p_value) <= ALPHA
+def least_effect(min_effect: float, adding: bool) -> float:
+    """Taking out leaves a trace of its own, so it must do twice as much."""
+    return min_effect if adding else 2 * min_effect
 
-    added = tested.put_in
+
+def ruled_out(effect: Effect, size: float) -> bool:
+    return effect.net.high < size and effect.turned.value < size
+
+
+def movement(hypothesis: Hypothesis, min_effect: float) -> Movement:
+    added, removed = hypothesis.put_in, hypothesis.taken_out
     assert added is not None
-    # Taking out leaves a trace of its own, so it must do twice as much, and putting in agree.
-    by_removal = proven(tested.taken_out, 2 * min_effect) and added.p_value <= ALPHA
-    if proven(added, min_effect) or by_removal:
+    size_removed = least_effect(min_effect, adding=False)
+    pulls, by_removal = added.p_value <= ALPHA, removed and _proven(removed, size_removed)
+    if _proven(added, min_effect) or (by_removal and pulls):
         return "proven"
-    # A steady pull on too few photos to rule out a large effect is no good news.
-    may_be_large = (
-        added.p_value <= ALPHA and added.net.value > 0 and added.net.high >= 2 * min_effect
-    )
-    return "unproven" if added.net.value >= min_effect or may_be_large else "none"
+    if added.turned.low >= min_effect > added.net.value:
+        return "like its control"
+    # A steady pull on too few photos to rule out the stated effect is no good news.
+    may_be_large = pulls and added.net.value > 0 and added.net.high >= min_effect
+    if added.net.value >= min_effect or may_be_large or by_removal:
+        return "unproven"
+    if ruled_out(added, min_effect) and (removed is None or ruled_out(removed, size_removed)):
+        return "ruled out"
+    return "not seen"
 
 
-def relied_on(tested: Tested, min_effect: float) -> bool:
-    return not is_the_object(tested.candidate) and movement(tested, min_effect) == "proven"
+def _proven(effect: Effect, size: float) -> bool:
+    return effect.net.value >= size and max(effect.p_value, effect.turned_p_value) <= ALPHA
+
+
+def relied_on(hypothesis: Hypothesis, min_effect: float) -> bool:
+    return not is_the_object(hypothesis.candidate) and movement(hypothesis, min_effect) == "proven"
 
 
 def judged(
-    tested: Tested, moves: Movement, rivals: Sequence[str], earlier: Sequence[Cue]
+    hypothesis: Hypothesis, moves: Movement, rivals: Sequence[str], earlier: Sequence[Cue]
 ) -> tuple[Verdict, str]:
     """The verdict and its reason. `rivals` names the other class, where there is only one."""
-    if isinstance(tested.candidate, FoundPart) and tested.candidate.role == "object":
-        return "object", tested.candidate.reason
-    if moves == "none":
+    if isinstance(hypothesis.candidate, FoundPart) and hypothesis.candidate.role == "object":
+        return "object", hypothesis.candidate.reason
+    if moves == "ruled out":
         return "unused", ""
-    verdict, reason = _nature(tested, rivals, earlier)
-    if verdict == "shortcut" and moves == "unproven":
-        return "unsure", "the photos are too few to say by how much"
+    verdict, reason = _nature(hypothesis, rivals, earlier)
+    if moves != "proven" and (verdict == "shortcut" or (verdict, moves) == ("unsure", "not seen")):
+        return "unsure", _DOUBTS[moves]
     return verdict, reason
 
 
-def _nature(tested: Tested, rivals: Sequence[str], earlier: Sequence[Cue]) -> tuple[Verdict, str]:
-    candidate, name = tested.candidate, tested.target.name
+def _nature(
+    hypothesis: Hypothesis, rivals: Sequence[str], earlier: Sequence[Cue]
+) -> tuple[Verdict, str]:
+    candidate, name = hypothesis.candidate, hypothesis.target.name
     if isinstance(candidate, Probe):
         if depicts(name, candidate.depicts):
             return "object", f"it is itself a picture of {name}"
@@ -86,18 +107,18 @@ def _nature(tested: Tested, rivals: Sequence[str], earlier: Sequence[Cue]) -> tu
         return "unsure", "it may be the object's own look"
     if names_a_thing(name):
         return "shortcut", f"it is not what makes a photo one of {name}"
-    if tested.differs_otherwise:
+    if hypothesis.differs_otherwise:
         return "shortcut", "the classes still differ when it is hidden"
     return "unsure", "nothing else was seen to tell the classes apart, so it may be the label"
 
 
-def sentence(tested: Tested, verdict: Verdict, reason: str, others: str) -> str:
+def sentence(hypothesis: Hypothesis, verdict: Verdict, reason: str, others: str) -> str:
     """`others` names the photos that it was put into."""
-    subject, name = tested.candidate.subject, tested.target.name
+    subject, name = hypothesis.candidate.subject, hypothesis.target.name
     many = subject.endswith("s") and not subject.endswith("ss") and subject != name
     does = (
         "draw{} the model toward"
-        if tested.put_in and tested.put_in.top > 1
+        if hypothesis.put_in and hypothesis.put_in.top > 1
         else "make{} the model say"
     )
     s, es = ("", "") if many else ("s", "es")
@@ -107,13 +128,15 @@ def sentence(tested: Tested, verdict: Verdict, reason: str, others: str) -> str:
         "object": f"{subject} rightly count{s} for {name}: {reason}.",
         "unused": f"{subject} go{es} with {name}, to little or no effect on the model.",
     }
+    if reason == _DOUBTS["not seen"]:
+        opening["unsure"] = f"{subject} go{es} with {name}. No effect was shown, but {reason}."
     parts = [opening[verdict]]
-    if found := tested.occurrence:
+    if found := hypothesis.occurrence:
         parts.append(
             f"It is in {found.inside.value:.0%} of the {name} photos and "
             f"{found.outside.value:.0%} of the {others} photos."
         )
-    if added := tested.put_in:
+    if added := hypothesis.put_in:
         turns = f"turns {added.turned.value:.0%} of them into {name}"
         if added.top > 1:
             turns = (
@@ -121,10 +144,10 @@ def sentence(tested: Tested, verdict: Verdict, reason: str, others: str) -> str:
                 f"first {added.top} answers for {added.turned.value:.0%} of them"
             )
         parts.append(f"Put into {added.turned.total} {others} photos, it {turns}{_beside(added)}.")
-    if removed := tested.taken_out:
+    if removed := hypothesis.taken_out:
         parts.append(f"Taking it out loses {removed.turned.value:.0%} of {name}{_beside(removed)}.")
-    if tested.also_toward:
-        parts.append(f"It also draws toward {', '.join(tested.also_toward)}.")
+    if hypothesis.also_toward:
+        parts.append(f"It also draws toward {', '.join(hypothesis.also_toward)}.")
     return " ".join(parts)
 
 

@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from gapsight.checks.base import Context
-from gapsight.checks.shortcuts.effects import Trial
-from gapsight.checks.shortcuts.groups import Target
+from gapsight.checks.shortcuts.effects import PairedLogits
 from gapsight.checks.shortcuts.jobs import Predict, Step
-from gapsight.checks.shortcuts.results import Effect, Occurrence
 from gapsight.cues.base import Candidate
 
 ADDING: tuple[Step, Step] = "put_in", "control_of_adding"
@@ -18,28 +16,7 @@ REMOVING: tuple[Step, Step] = "take_out", "control_of_removing"
 
 
 @dataclass
-class Tested:
-    """A candidate, and what has been learnt of it on photos that did not suggest it."""
-
-    candidate: Candidate
-    target: Target
-    occurrence: Occurrence | None = None
-    carriers: Sequence[int] = ()
-    """The rows of the class that have it, in a random order."""
-    clearest: Sequence[int] = ()
-    hosts: Sequence[int] = ()
-    """The rows of other classes that lack it."""
-    adding: Trial | None = None
-    removing: Trial | None = None
-    put_in: Effect | None = None
-    taken_out: Effect | None = None
-    differs_otherwise: bool = False
-    """Whether the model tells its photos from the others with the cue hidden in all."""
-    also_toward: Sequence[str] = ()
-
-
-@dataclass
-class Trials:
+class Predictor:
     context: Context
     title: str
     seed: int
@@ -62,22 +39,27 @@ class Trials:
         self._known.update((row, logits[0]) for row, logits in job.values(self.context, missing))
         return {row: self._known[row] for row in rows if row in self._known}
 
+    def repeated(self, rows: Sequence[int]) -> Tensor:
+        """(rows, classes): the logits of readable photos once more."""
+        return self.edited("the same photos again", (), rows)[:, 0]
+
     def edited(
         self, what: str, edits: Sequence[tuple[Candidate, Step]], rows: Sequence[int]
     ) -> Tensor:
         """(rows, edits, classes), for rows that were readable."""
-        self.spent += len(edits) * len(rows)
+        count = len(edits) or 1
+        self.spent += count * len(rows)
         found = dict(
             Predict(f"{self.title}: {what}", self.seed, tuple(edits)).values(self.context, rows)
         )
         # A file that fails now has made the check inconclusive. It counts as unmoved.
-        return torch.stack(
-            [found.get(row, self._known[row].expand(len(edits), -1)) for row in rows]
-        )
+        return torch.stack([found.get(row, self._known[row].expand(count, -1)) for row in rows])
 
-    def beside_control(self, candidate: Candidate, rows: Sequence[int], adding: bool) -> Trial:
+    def beside_control(
+        self, candidate: Candidate, rows: Sequence[int], adding: bool
+    ) -> PairedLogits:
         before = self.unchanged(rows)
         edits = [(candidate, step) for step in (ADDING if adding else REMOVING)]
         what = f"{candidate.slug}, {'put in' if adding else 'taken out'}"
         after, control = self.edited(what, edits, list(before)).unbind(1)
-        return Trial(list(before), torch.stack(list(before.values())), after, control)
+        return PairedLogits(list(before), torch.stack(list(before.values())), after, control)
