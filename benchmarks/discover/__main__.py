@@ -1,16 +1,24 @@
-"""Runs what is missing of the benchmark of `gapsight discover`, and prints its tables.
+"""Runs what is missing of the benchmark of `gapsight discover`, and writes its tables.
 
 PYTHONPATH=benchmarks python -m discover REFERENCE_DATA [STEP ...]
 """
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 from discover import cases, cost, examining, peers, real, tables
 
-STEPS = "discover", "shuffled", "real", "scan", "cleanlab"
-RESULTS = Path(__file__).with_name("results.jsonl")
+OF_A_CASE = {
+    "discover": examining.examine,
+    "suite": examining.suite_results,
+    "shuffled": examining.shuffled,
+    "scan": peers.scanned,
+    "cleanlab": peers.correlated,
+}
+STEPS = *OF_A_CASE, "real"
+TABLES = Path(__file__).parents[1] / "results/discover.md"
 
 
 def run(root, steps, chosen, file, out):
@@ -18,32 +26,15 @@ def run(root, steps, chosen, file, out):
 
     def record(step, name, compute):
         if step in steps and (step, name) not in tables.read(file):
-            found = {"step": step, "case": name} | compute()
+            found = {"step": step, "case": name} | compute(out / name)
             with file.open("a", encoding="utf-8") as stream:
                 print(json.dumps(found, ensure_ascii=False), file=stream)
 
     for case in chosen:
-        folder, name = out / case.name, case.name
-
-        def models(case=case, folder=folder):
-            return examining.models_of(root, case, folder)
-
-        jobs = {
-            "discover": lambda c=case, f=folder: examining.examine(root, c, models(), f),
-            "scan": lambda c=case, f=folder: {
-                role: peers.scanned(root, c, model, f) for role, model in models().items()
-            },
-            "cleanlab": lambda c=case: {"found": peers.correlated(root, c)},
-        }
-        if case.model == "frozen" and not case.unseen:
-            jobs["shuffled"] = lambda c=case, f=folder: {
-                "shortcuts": examining.shuffled(root, c, models()["planted"], f)
-            }
-        for step in STEPS:
-            if step in jobs:
-                record(step, name, jobs[step])
+        for step, compute in OF_A_CASE.items():
+            record(step, case.name, partial(compute, root, case))
     for name in real.RUNS:
-        record("real", name, lambda name=name: real.examine(root, name, out / name))
+        record("real", name, partial(real.examine, root, name))
 
 
 def main():
@@ -51,16 +42,22 @@ def main():
     parser.add_argument("data", type=Path, help="The folder of reference data.")
     parser.add_argument("steps", nargs="*", help=f"Of {', '.join(STEPS)}; or cost, or tables.")
     parser.add_argument("--tuning", action="store_true", help="The cases that were tuned on.")
+    parser.add_argument("--tasks", nargs="+", default=cases.TASKS, help="Only these, to share out.")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/out/discover"))
     given = parser.parse_args()
     if given.steps == ["cost"]:
         return cost.main(given.data, given.out)
     given.out.mkdir(parents=True, exist_ok=True)
-    chosen = cases.TUNING if given.tuning else cases.REPORTED
-    file = given.out / "tuning.jsonl" if given.tuning else RESULTS
-    examining.remember_the_witness()
-    run(given.data, given.steps or STEPS, chosen, file, given.out)
-    return print(tables.text(tables.read(file), chosen))
+    every = cases.TUNING if given.tuning else cases.REPORTED
+    file = given.out / ("tuning.jsonl" if given.tuning else "results.jsonl")
+    with examining.sharing_helper_features(given.out / "features"):
+        chosen = [case for case in every if case.task in given.tasks]
+        run(given.data, given.steps or STEPS, chosen, file, given.out)
+    text = tables.text(tables.read(file), every)
+    if not given.tuning:
+        TABLES.parent.mkdir(exist_ok=True)
+        TABLES.write_text(text, encoding="utf-8")
+    return print(text)
 
 
 if __name__ == "__main__":

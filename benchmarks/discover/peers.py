@@ -5,7 +5,7 @@ import io
 
 import gapsight as gs
 from discover.cases import cued
-from discover.examining import as_data
+from discover.examining import as_data, models_of
 
 SCAN_BUDGET = 1000
 
@@ -29,14 +29,16 @@ _CLEANLAB = {
 }
 
 
-def scanned(root, case, model, out):
-    """The names of the checks that fail, worst first."""
-    data = as_data(case, cued(root, case, 1))
-    checks = gs.scan(model.stated(), data, out / "scan", budget=SCAN_BUDGET).checks
-    return [check.name for check in checks if check.status == "failed"]
+def scanned(root, case, out):
+    """For each model, the names of the checks that fail, worst first."""
+    data, found = as_data(case, cued(root, case, 1)), {}
+    for role, model in models_of(root, case, out).items():
+        checks = gs.scan(model.stated(), data, out / f"{role} scanned", budget=SCAN_BUDGET).checks
+        found[role] = [check.name for check in checks if check.status == "failed"]
+    return found
 
 
-def correlated(root, case):
+def correlated(root, case, out):
     """The properties that cleanlab finds to go with the labels, at its default threshold."""
     from cleanlab import Datalab
     from datasets import Dataset
@@ -48,11 +50,10 @@ def correlated(root, case):
         lab.find_issues(issue_types={"image_issue_types": _PROPERTIES, "spurious_correlations": {}})
     found = lab.info.get("spurious_correlations", {})
     if "correlations_df" not in found:
-        return []
+        return {"found": []}
     scores = found["correlations_df"].sort_values("score")
-    return [
-        name.removesuffix("_score") for name in scores[scores.score <= found["threshold"]].property
-    ]
+    flagged = scores[scores.score <= found["threshold"]].property
+    return {"found": [name.removesuffix("_score") for name in flagged], "least": scores.score.min()}
 
 
 _PROPERTIES = {

@@ -13,13 +13,16 @@ def stock_on(folder):
     return lambda root, out: gs.discover(STOCK, root / folder, out)
 
 
-def wolves(root, out):
-    """Trained and examined on `train`, as a user with one folder would."""
+def wolf_model(root):
     files = sorted((root / "wolves/train").glob("*/*"))
     images = [Image.open(file).convert("RGB") for file in files]
     photos = Photos(images, [int(file.parent.name == "wolf") for file in files], [])
-    model = trained(Case("", (), labels=("husky", "wolf")), photos)
-    return gs.discover(model.stated(), root / "wolves/train", out)
+    return trained(Case("", (), labels=("husky", "wolf")), photos)
+
+
+def wolves(root, out, **options):
+    """Trained and examined on `train`, as a user with one folder would."""
+    return gs.discover(wolf_model(root).stated(), root / "wolves/train", out, **options)
 
 
 RUNS = {"wolves": wolves, "imagenet": stock_on("imagenet"), "imagenette": stock_on("imagenette")}

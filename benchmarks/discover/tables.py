@@ -46,6 +46,10 @@ def errors(record):
     return [100 * abs(effect - run["true"][name]) for name, effect in stated.items()]
 
 
+def fails(checks):
+    return any(status == "failed" for status, _ in checks.values())
+
+
 def _share(truths):
     truths = list(truths)
     return f"{sum(truths)} of {len(truths)} ({sum(truths) / len(truths):.0%})" if truths else ""
@@ -58,78 +62,97 @@ def _table(rows):
 
 def text(results, cases):
     done = [(case, results[key]) for case in cases if (key := ("discover", case.name)) in results]
+    parts = [
+        "# The benchmark of `gapsight discover`",
+        "`python -m discover` writes this file. docs/validation.md has the method.",
+        _table([("Measure", "Target", "discover", "scan", "cleanlab"), *_measures(results, done)]),
+        "## Each case",
+        _table([_CASE_COLUMNS, *(_case_row(record, results) for _, record in done)]),
+    ]
+    for (step, name), run in results.items():
+        if step == "real":
+            rows = [(cue["id"], cue["verdict"], cue["sentence"]) for cue in run["cues"]]
+            parts += [f"## {name}", run["summary"], _table([("Cue", "Verdict", "Card"), *rows])]
+    return "\n\n".join(parts) + "\n"
 
-    def peers(chosen, role):
-        """Whether scan's worst check, and cleanlab's first property, are of the cue's kind."""
-        columns = []
-        for tool, field in (("scan", role), ("cleanlab", "found")):
-            ran = [
-                (case, results[key]) for case, _ in chosen if (key := (tool, case.name)) in results
-            ]
-            count = 1 if role == "planted" and not any(c.labels for c, _ in chosen) else None
-            columns.append(
-                _share(
-                    any(
-                        names_it(tool, name, CUES[cue])
-                        for name in one[field][:count]
-                        for cue in case.cues
-                    )
-                    for case, one in ran
-                )
+
+def _peers(results, chosen, role, first=None):
+    """How often scan's failing checks, and cleanlab's properties, have one of the cue's kind."""
+    return [
+        _share(
+            any(
+                names_it(tool, name, CUES[cue])
+                for name in results[tool, case.name][field][:first]
+                for cue in case.cues
             )
-        return columns
+            for case, _ in chosen
+            if (tool, case.name) in results
+        )
+        for tool, field in (("scan", role), ("cleanlab", "found"))
+    ]
 
-    rows = [("Measure", "Target", "discover", "scan", "cleanlab")]
+
+def _measures(results, done):
+    strong = [one for one in done if is_strong(one[1])]
     for family in (None, *_FAMILIES):
-        chosen = [(c, r) for c, r in done if is_strong(r) and family in (None, r["family"])]
+        chosen = [one for one in strong if family in (None, one[1]["family"])]
         title = f"– {family}" if family else "Strong shortcuts that come first"
         first = _share(comes_first(record["planted"]) for _, record in chosen)
-        rows.append((title, "75%" if family else "90%", first, *peers(chosen, "planted")))
+        yield title, "75%" if family else "90%", first, *_peers(results, chosen, "planted", 1)
+    weak = [one for one in done if is_weak_twin(one[1])]
     for title, target, role, chosen in (
-        (
-            "Twins accused of the cue",
-            "at most 5%",
-            "twin",
-            [one for one in done if is_weak_twin(one[1])],
-        ),
+        ("Strong shortcuts that are named at all", "", "planted", strong),
+        ("Twins accused of the cue", "at most 5%", "twin", weak),
         ("The label's own cause is blamed", "", "planted", [one for one in done if one[0].labels]),
     ):
         accused = _share(any(cue["is"] for cue in shortcuts(record[role])) for _, record in chosen)
-        rows.append((title, target, accused, *peers(chosen, role)))
+        yield title, target, accused, *_peers(results, chosen, role)
+    for title, target, figure in _own_measures(results, done, strong, weak):
+        yield title, target, figure, "", ""
+
+
+def _own_measures(results, done, strong, weak):
     runs = [record[role] for _, record in done for role in ("planted", "twin") if role in record]
     false = _share(is_false(cue) for run in runs for cue in shortcuts(run))
-    shuffled = _share(
-        bool(one["shortcuts"]) for key, one in results.items() if key[0] == "shuffled"
-    )
+    yield "False `shortcut` verdicts", "at most 10%", false
+    shuffled = [one["shortcuts"] for one in results.values() if "shortcuts" in one]
+    yield "Shuffled labels with a shortcut", "at most 5%", _share(map(bool, shuffled))
     apart = [error for _, record in done if not record["rightful"] for error in errors(record)]
-    rows += [
-        ("False `shortcut` verdicts", "at most 10%", false, "", ""),
-        ("Shuffled labels with a shortcut", "at most 5%", shuffled, "", ""),
-        ("Median error of the effect", "10 points", f"{median(apart or [0]):.0f} points", "", ""),
-    ]
-    return f"{_table(rows)}\n\n{_table([_CASE_COLUMNS, *(_case_row(r) for _, r in done)])}"
+    yield "Median error of the effect", "10 points", f"{median(apart or [0]):.0f} points"
+    statuses = [record["planted"]["status"] for _, record in strong]
+    yield "Strong shortcuts whose run passes", "", _share(one == "passed" for one in statuses)
+    for status in ("passed", "inconclusive", "failed"):
+        yield f"Twins' runs: {status}", "", _share(r["twin"]["status"] == status for _, r in weak)
+    for role, title, chosen in ("planted", "Strong shortcuts", strong), ("twin", "Twins", weak):
+        ran = (results.get(("suite", case.name), {}).get(role) for case, _ in chosen)
+        yield f"{title} that fail the written suite", "", _share(fails(one) for one in ran if one)
 
 
 _CASE_COLUMNS = (
-    "Case",
-    "True effect",
-    "First cue",
-    "Its effect",
-    "Twin's true effect",
-    "Twin",
-    "False",
+    *("Case", "True effect", "First cue", "Its effect", "Twin's true effect", "Twin's verdict"),
+    *("False verdicts", "Fail the written suite", "Scan's worst check", "cleanlab"),
 )
 
 
-def _case_row(record):
+def _case_row(record, results):
     def true(run):
         return ", ".join(f"{effect:.0%}" for effect in run.get("true", {}).values())
 
     run, twin = record["planted"], record.get("twin", {"cues": []})
+    suite, scan, cleanlab = (
+        results.get((step, record["case"]), {}) for step in ("suite", "scan", "cleanlab")
+    )
     first = next(iter(run["cues"]), None)
     missed = "**missed:** " if is_strong(record) and not comes_first(run) else ""
-    said = next((cue["verdict"] for cue in twin["cues"] if cue["is"]), "")
-    false = [cue["id"] for one in (run, twin) for cue in shortcuts(one) if is_false(cue)]
-    cue = missed + (f"{first['id']} ({first['verdict']})" if first else "none")
-    stated = f"{first['stated']:.0%}" if first else ""
-    return record["case"], true(run), cue, stated, true(twin), said, ", ".join(false)
+    return (
+        record["case"],
+        true(run),
+        missed + (f"{first['id']} ({first['verdict']})" if first else "none"),
+        f"{first['stated']:.0%}" if first else "",
+        true(twin),
+        next((cue["verdict"] for cue in twin["cues"] if cue["is"]), ""),
+        ", ".join(cue["id"] for one in (run, twin) for cue in shortcuts(one) if is_false(cue)),
+        ", ".join(role for role in ("planted", "twin") if fails(suite.get(role, {}))),
+        "".join(scan.get("planted", [])[:1]),
+        ", ".join(cleanlab.get("found", [])),
+    )
