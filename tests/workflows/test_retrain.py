@@ -8,9 +8,11 @@ from torch import nn
 from typer.testing import CliRunner
 
 import gapsight as gs
+from gapsight.checks.invariance.findings import Finding
 from gapsight.cli import app
 from gapsight.data.png import write_png
 from gapsight.workflows.retrain import generating, learning, proving, splitting
+from gapsight.workflows.retrain.results import Fates
 from gapsight.workflows.retrain.splitting import Source, split
 from support import tasks
 from support.project import write_suite
@@ -158,13 +160,14 @@ def test_a_model_that_gives_one_answer_to_everything_is_no_repair(tmp_path, monk
     (hue,), bright = report.statements, sum(int(one) % 2 for one in report.held_out)
     assert 0 < bright < 8
     assert (hue.gap_rate.before.count, hue.gap_rate.after.count) == (8, 0)
-    assert (hue.earlier_gaps.now_wrong, hue.earlier_gaps.repaired) == (bright, 8 - bright)
-    assert hue.holds.after.count == report.accuracy.after.count == 8 - bright
+    # Where its one answer is right, the health check finds that nothing could have failed.
+    assert hue.earlier_gaps == Fates(now_wrong=bright, inconclusive=8 - bright)
+    assert (hue.holds.after.count, report.accuracy.after.count) == (0, 8 - bright)
 
 
 def test_every_fate_of_a_gap_is_told_apart():
     def side(**verdicts):
-        findings = [SimpleNamespace(sample=k, verdict=v) for k, v in verdicts.items()]
+        findings = [Finding.model_construct(sample=k, verdict=v) for k, v in verdicts.items()]
         right = {sample: verdict != "already_wrong" for sample, verdict in verdicts.items()}
         return proving.Side({"hue": SimpleNamespace(findings=findings)}, right)
 

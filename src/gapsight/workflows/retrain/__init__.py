@@ -1,1 +1,1 @@
-"""Repair a classifier by training on its worst cases, and measure the repair."""
+"""Repair a classifier by training against its checks, and measure the repair."""

@@ -31,6 +31,10 @@ class Example:
     sample: Sample
     image: Tensor
     classes: tuple[int, ...]
+    has: tuple[bool, ...] = ()
+    """For each cue that is trained on, whether the image shows it."""
+    pair: int = 0
+    """Unless it is 0, the examples of a batch with this number are versions of one photo."""
 
 
 @dataclass(frozen=True)

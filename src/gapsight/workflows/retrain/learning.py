@@ -11,6 +11,7 @@ from gapsight.core.sample import Sample
 from gapsight.engine import group_by
 from gapsight.models import Model
 from gapsight.models.moving import copy_of
+from gapsight.workflows.retrain.balancing import BalancedLoss
 from gapsight.workflows.retrain.generating import Example
 
 _LONGEST_GRADIENT = 1.0
@@ -36,12 +37,14 @@ class Learner:
         for one in self._weights:
             one.requires_grad_().grad = None
         self._optimiser = torch.optim.Adam(self._weights)
+        self.loss: BalancedLoss | None = None
+        """For examples with cues. Without it, plain cross-entropy."""
 
     def step(self, examples: Sequence[Example], rate: float) -> list[bool] | None:
         """Learn from a batch, and tell which of it was right. None if its loss is not finite."""
         right = [False] * len(examples)
         with self.model.measuring(), torch.enable_grad():
-            for rows, losses, hits in self._losses(examples):
+            for rows, losses, hits in self._losses(examples, self.loss):
                 (losses.sum() / len(examples)).backward()
                 for row, hit in zip(rows, hits.tolist(), strict=True):
                     right[row] = hit
@@ -69,7 +72,9 @@ class Learner:
                 "Remove any `no_grad` or `detach` from its forward pass."
             ) from error
 
-    def _losses(self, examples: Sequence[Example]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+    def _losses(
+        self, examples: Sequence[Example], balanced: BalancedLoss | None = None
+    ) -> Iterator[tuple[list[int], Tensor, Tensor]]:
         """For as many examples as fit in one pass: their positions, losses and hits."""
         model = self.model
         inputs: dict[int, Tensor] = {}
@@ -77,12 +82,14 @@ class Learner:
             images = torch.stack([examples[row].image.to(model.device) for row in alike])
             ready = model.preprocessing.exactly(images, examples[alike[0]].sample.levels)
             inputs.update(zip(alike, ready, strict=True))
+        loss = balanced or BalancedLoss((), (), model)
+        # Pairs follow each other, and must share a pass.
+        size = max(2, self._batch_size // 2 * 2) if balanced else self._batch_size
         for alike in group_by(inputs[row].shape for row in range(len(examples))):
-            for first in range(0, len(alike), self._batch_size):
-                rows = alike[first : first + self._batch_size]
+            for first in range(0, len(alike), size):
+                rows = alike[first : first + size]
                 logits = model.forward(torch.stack([inputs[row] for row in rows]))
-                places = [(k, one) for k, row in enumerate(rows) for one in examples[row].classes]
-                right = torch.zeros_like(logits, dtype=torch.bool)
-                right[tuple(torch.tensor(places, device=logits.device).T)] = True
-                losses = logits.logsumexp(1) - logits.masked_fill(~right, -torch.inf).logsumexp(1)
-                yield rows, losses, right.gather(1, logits.argmax(1, keepdim=True))[:, 0]
+                groups = [(examples[row].classes, examples[row].has) for row in rows]
+                targets = loss.targets(groups, [examples[row].pair or -row for row in rows])
+                hits = targets.right.gather(1, logits.argmax(1, keepdim=True))[:, 0]
+                yield rows, loss(logits, targets), hits

@@ -51,13 +51,14 @@ def probes(suite: Suite) -> list[Invariance]:
     return [check for check in made if check.folder_name.casefold() not in taken]
 
 
-def checks_to_run(suite: Suite, extra: Sequence[Invariance]) -> tuple[Check, ...]:
-    """The invariance checks and what they need, without evidence.
+def checks_to_run(
+    suite: Suite, stated: Sequence[Invariance], extra: Sequence[Invariance]
+) -> tuple[Check, ...]:
+    """The `stated` checks and what they need, without evidence.
 
     So every gap counts. A model that was merely made unsure would turn its gaps `borderline`.
     """
-    stated = [check.name for check in suite.checks if isinstance(check, Invariance)]
-    needed = {check.name for name in stated for check in suite.only(name).checks}
+    needed = {check.name for one in stated for check in suite.only(one.name).checks}
     return tuple(
         _for_both_models(check) if isinstance(check, Invariance) else check
         for check in (*suite.checks, *extra)

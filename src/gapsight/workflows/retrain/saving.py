@@ -25,13 +25,18 @@ from gapsight.models.keras_files import is_keras
 from gapsight.models.loading import read_as
 from gapsight.models.moving import copy_of
 from gapsight.models.weights import load_weights
+from gapsight.report.exports.carriers import CARRIERS_FILE, CARRIERS_HEADER
 from gapsight.runner import Suite
 from gapsight.runner.suite import input_paths
-from gapsight.workflows.retrain.results import REPORT_FILE, WEIGHTS_FILE
+from gapsight.workflows.retrain.results import DISCOVERY, PAGE_FILE, REPORT_FILE, WEIGHTS_FILE
 
 RUNS = "before", "after"
 
 _MARK = {"format": str(FORMAT), "made_by": "gapsight retrain"}
+_SIGNATURES = {
+    PAGE_FILE: b'<meta name="generator" content="gapsight retrain">',
+    CARRIERS_FILE: CARRIERS_HEADER,
+}
 
 
 def require_torch_module(model: Model) -> nn.Module:
@@ -49,7 +54,9 @@ def require_torch_module(model: Model) -> nn.Module:
     return module
 
 
-def guard(folder: Path, suite: Suite, module: nn.Module, inputs: Iterable[Path]) -> None:
+def guard(
+    folder: Path, suite: Suite, module: nn.Module, inputs: Iterable[Path], cues: bool
+) -> None:
     """Refuse a folder in which anything but an earlier retraining's files would be replaced."""
     file = folder / WEIGHTS_FILE
     read = [*input_paths(suite), *inputs]
@@ -60,11 +67,21 @@ def guard(folder: Path, suite: Suite, module: nn.Module, inputs: Iterable[Path])
         read.append(file)
 
     def is_ours(path: Path) -> bool:
-        if path.name in RUNS:
+        if path.name in _SIGNATURES:
+            return _is_signed(path)
+        if path.name in (*RUNS, DISCOVERY):
             return path.is_dir() and ((path / "store").is_dir() or not any(path.iterdir()))
         return _is_ours(path) if path == file else _is_report(path)
 
-    guard_output(folder, (WEIGHTS_FILE, REPORT_FILE, *RUNS), is_ours=is_ours, inputs=read)
+    replaced = WEIGHTS_FILE, REPORT_FILE, *RUNS, *((DISCOVERY, *_SIGNATURES) if cues else ())
+    guard_output(folder, replaced, is_ours=is_ours, inputs=read)
+
+
+def clear_figures(folder: Path) -> None:
+    """Those of an earlier retraining must not pass for this one's, even if it is interrupted."""
+    (folder / REPORT_FILE).unlink(missing_ok=True)
+    if _is_signed(folder / PAGE_FILE):
+        (folder / PAGE_FILE).unlink()
 
 
 def save_weights(trained: nn.Module, original: nn.Module, file: Path) -> None:
@@ -127,6 +144,10 @@ def _is_ours(file: Path) -> bool:
     if ours := mark.get("made_by") == _MARK["made_by"]:
         require_known_format(mark.get("format"), file)
     return ours
+
+
+def _is_signed(file: Path) -> bool:
+    return file.is_file() and _SIGNATURES[file.name] in file.read_bytes()
 
 
 def _is_report(file: Path) -> bool:

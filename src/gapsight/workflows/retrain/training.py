@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -11,10 +11,16 @@ from gapsight.core.errors import InputError
 from gapsight.core.intervals import Rate
 from gapsight.core.streams import stream
 from gapsight.runner.context import RunContext
-from gapsight.workflows.retrain.generating import Generator
+from gapsight.workflows.retrain.balancing import BalancedLoss, Balancer
+from gapsight.workflows.retrain.generating import Example, Generator
 from gapsight.workflows.retrain.learning import Learner
 from gapsight.workflows.retrain.results import Epoch
 from gapsight.workflows.retrain.splitting import Source, Sources, batches
+
+NOTHING_CHANGED = (
+    "No statement could change any image of the training part: every region is missing or empty, "
+    "or marked invalid. See them with `gapsight preview`."
+)
 
 _RATES = (3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 _TRIAL_STEPS = 8
@@ -34,6 +40,7 @@ class Training:
     sources: Sources
     part: Sequence[Source]
     """The images to train on. No other is looked at here."""
+    balancer: Balancer | None = None
 
     @property
     def batch_size(self) -> int:
@@ -71,10 +78,14 @@ class Training:
 
         return _RATES[bisect_left(_RATES[1:], True, key=harms)]
 
-    def run(self, learner: Learner, generator: Generator, epochs: int, rate: float) -> list[Epoch]:
+    def run(
+        self, learner: Learner, generator: Generator | None, epochs: int, rate: float
+    ) -> list[Epoch]:
         """The rate rises over the first tenth of the steps, and then falls along a cosine."""
         progress, seed = self.context.progress, self.context.seed
         total, step = epochs * math.ceil(len(self.part) / self.batch_size), 0
+        if self.balancer:
+            learner.loss = self._balanced_loss(self.balancer)
         progress.start("Training", epochs * len(self.part))
         history = []
         for epoch in range(epochs):
@@ -82,24 +93,49 @@ class Training:
             on_changed: list[bool] = []
             for batch in batches(self._shuffled(epoch), self.batch_size):
                 clean = self.sources.examples(batch)
-                changed = filter(None, generator(learner.model, clean, seed, "training", epoch))
-                if right := learner.step([*clean, *changed], rate * _share_of_rate(step, total)):
-                    on_clean += right[: len(clean)]
-                    on_changed += right[len(clean) :]
+                worst = (
+                    generator(learner.model, clean, seed, "training", epoch) if generator else None
+                )
+                examples = self._with_cues(clean, worst or [None] * len(clean), epoch)
+                right = learner.step(examples, rate * _share_of_rate(step, total))
+                for one, hit in zip(examples, right or (), strict=False):
+                    (on_clean if one.image is one.sample.image else on_changed).append(hit)
                 step += 1
                 progress.advance(len(batch))
-            if not on_clean:
+            if not (on_clean or on_changed):
                 raise InputError(
                     f"The loss was not finite in all of epoch {epoch + 1}, so nothing was saved. "
                     f"Give a --learning-rate below {rate:g}."
                 )
             if not on_changed:
-                raise InputError(
-                    "No statement could change any image of the training part: every region is "
-                    "missing or empty, or marked invalid. See them with `gapsight preview`."
-                )
+                raise InputError(NOTHING_CHANGED)
             history.append(Epoch(clean=_rate(on_clean), worst=_rate(on_changed)))
         return history
+
+    def _with_cues(
+        self, clean: Sequence[Example], worst: Sequence[Example | None], epoch: int
+    ) -> list[Example]:
+        """The examples of a step. Where there are cues, two of its versions stand for a photo."""
+        if not self.balancer:
+            return [*clean, *filter(None, worst)]
+        pairs, single = [], []
+        for number, (photo, searched) in enumerate(zip(clean, worst, strict=True), 1):
+            versions = self.balancer.versions(photo, epoch)
+            single += [replace(searched, has=versions[0].has)] if searched else []
+            random = stream(self.context.seed, "versions", epoch, photo.sample.id)
+            drawn = torch.randperm(len(versions), generator=random)[:2].tolist()
+            own = [replace(versions[place], pair=number) for place in drawn]
+            (pairs if len(own) > 1 else single).extend(own)
+        return pairs + single
+
+    def _balanced_loss(self, balancer: Balancer) -> BalancedLoss:
+        groups = (
+            (version.classes, version.has)
+            for batch in batches(self.part, self.batch_size)
+            for photo in self.sources.examples(batch)
+            for version in balancer.versions(photo)
+        )
+        return BalancedLoss(balancer.cues, groups, self.context.model)
 
     def _shuffled(self, key: object) -> list[Source]:
         order = torch.randperm(len(self.part), generator=stream(self.context.seed, "order", key))
