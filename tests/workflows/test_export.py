@@ -158,7 +158,7 @@ def street(folder, change, scale=1, annotated=True):
             "bbox": [n * scale for n in (16, 10, 16, 12)],
             "segmentation": [outline],
         },
-        {"category_id": 8, "bbox": [n * scale for n in (10, 8, 4, 6)]},
+        {"category_id": 8, "bbox": [n * scale for n in (10, 8, 4, 6)], "iscrowd": 1},
     ]
     coco = {
         "images": [{"id": 1, "file_name": "a.png", "width": 48 * scale, "height": 32 * scale}],
@@ -202,6 +202,7 @@ def test_boxes_follow_the_motion_and_the_reduced_copy(tmp_path, change, scale, a
     unmoved = bright_box(read_png(run.folder / run["turn"].findings[0].original))
     assert unmoved != pytest.approx(seen, abs=1.5)
     coco = COCO(tmp_path / "set/annotations.json")
+    assert [one["iscrowd"] for one in coco.imgToAnns[1]] == ([0, 1] if annotated else [0])
     _, target = gs.GapDataset(run)[0]
     assert target["labels"].tolist() == [one["category_id"] for one in coco.imgToAnns[1]]
     assert target["labels"].tolist() == ([1, 2] if annotated else [1])
@@ -230,7 +231,9 @@ def test_a_box_holds_only_the_part_of_an_outline_that_stays_in_view():
     upward = ((1, 0, 0), (0, 1, -8), (0, 0, 1))
     gap = SimpleNamespace(size=(32, 48), finding=SimpleNamespace(motion=upward))
     placed = boxes._placed([Annotation("post", (10, 4, 30, 30), post)], (32, 48), gap)
-    assert placed == [("post", (10, 0, 12, 22))]
+    assert placed == [Annotation("post", (10, 0, 12, 22))]
+    area = Annotation("DontCare", (10, 14, 30, 30), ignore="dont_care")
+    assert boxes._placed([area], (32, 48), gap) == []
 
 
 def test_annotations_without_names_keep_the_models_class_numbers():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from gapsight.core.errors import InputError
-from gapsight.core.sample import Annotation, Box, Sample
+from gapsight.core.sample import Annotation, Sample
 from gapsight.data import Data
 from gapsight.data.png import read_png
 from gapsight.data.reduction import scale_box
@@ -29,7 +30,7 @@ def with_boxes(
     chosen: Sequence[Chosen], names: Sequence[str], data: Data | None, run: Path
 ) -> tuple[list[Gap], list[str]]:
     """The gaps with the boxes of `data` where it has them, else the model's; and notes."""
-    boxes: dict[int, list[tuple[str, Box]]] = {}
+    boxes: dict[int, list[Annotation]] = {}
     for sample, rows in _annotated(chosen, data, run) if data and data.object_labels else ():
         for row in rows:
             boxes[row] = _placed(sample.objects, sample.size, chosen[row])
@@ -39,14 +40,19 @@ def with_boxes(
             found = one.finding.before.answer.boxes if one.finding.before else ()
             crowded += len(found) >= MOST_BOXES_STORED
             boxes[row] = _placed([Annotation(box.label, box.box) for box in found], one.size, one)
-    numbers = _class_numbers({label for own in boxes.values() for label, _ in own}, names)
+    numbers = _class_numbers({box.label for own in boxes.values() for box in own}, names)
     gaps = [
         Gap(
             file=one.image,
             labelling="data" if row in annotated else "model-labelled",
             boxes=tuple(
-                LabelledBox(label=label, class_number=numbers[label], box=box)
-                for label, box in boxes[row]
+                LabelledBox(
+                    label=own.label,
+                    class_number=numbers[own.label],
+                    box=own.box,
+                    crowd=own.ignore == "crowd",
+                )
+                for own in boxes[row]
             ),
             **one.provenance(),
         )
@@ -78,7 +84,7 @@ def as_coco(gaps: Sequence[Gap]) -> dict[str, Any]:
                     "category_id": entry.class_number,
                     "bbox": [left, top, across, down],
                     "area": round(across * down, 2),
-                    "iscrowd": 0,
+                    "iscrowd": int(entry.crowd),
                 }
             )
     return {
@@ -104,8 +110,7 @@ def _annotated(
         (sample,) = data.read(range(row, row + 1), side)
         if isinstance(sample, Sample) and (rows := wanted.pop(sample.id, None)):
             _require_same_picture(sample, chosen[rows[0]], run)
-            # An image that was annotated as empty has no objects either, and no such note.
-            if sample.objects or not any("annotations" in note for note in sample.notes):
+            if sample.annotated:
                 yield sample, rows
     if wanted:
         raise _changed(f"{data.name} has no readable image '{next(iter(wanted))}' any more")
@@ -130,19 +135,17 @@ def _changed(what: str) -> InputError:
     )
 
 
-def _placed(
-    objects: Sequence[Annotation], size: tuple[int, int], one: Chosen
-) -> list[tuple[str, Box]]:
-    """The boxes in the gap's image of objects in a picture of `size`, less those out of view."""
+def _placed(objects: Sequence[Annotation], size: tuple[int, int], one: Chosen) -> list[Annotation]:
+    """The objects of a picture of `size`, as they lie in the gap's image, if they are in view."""
     frame = torch.tensor([0.0, 0, one.size[1], one.size[0]])
     placed = []
-    for annotation in objects:
+    for annotation in (own for own in objects if own.ignore != "dont_care"):
         box = torch.tensor(scale_box(annotation.box, size, one.size), dtype=torch.float32)
         if one.finding.motion:
             box = _moved(box, annotation, one.finding.motion, one.size[1] / size[1], frame)
         left, top, right, bottom = (round(edge, 2) for edge in clipped(box, frame).tolist())
         if right > left and bottom > top:
-            placed.append((annotation.label, (left, top, right, bottom)))
+            placed.append(replace(annotation, box=(left, top, right, bottom), mask=None))
     return placed
 
 

@@ -17,7 +17,7 @@ from gapsight.workflows.export.manifest import MANIFEST_FILE, Gap
 # What some file system refuses or alters, and what a listing of images passes over.
 _UNSAFE = re.compile(
     r'[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$|^$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)'
-    rf"|^(__macosx|@eadir|thumbs\.db|desktop\.ini|{re.escape(MANIFEST_FILE)})$",
+    rf"|^(__macosx|@eadir|thumbs\.db|desktop\.ini|cues\.csv|{re.escape(MANIFEST_FILE)})$",
     re.IGNORECASE,
 )
 _LONGEST_NAME = 200
@@ -31,7 +31,7 @@ def in_class_folders(chosen: Sequence[Chosen], names: Sequence[str]) -> tuple[li
         labels.spelling(number) if one.finding.label is None else one.finding.label
         for one, number in zip(chosen, numbers, strict=True)
     ]
-    folders = _folders(list(dict.fromkeys(texts)), labels)
+    folders = folders_for(list(dict.fromkeys(texts)), labels)
     gaps = [
         Gap(
             file=f"{folders[text]}/{one.name}",
@@ -57,7 +57,7 @@ def in_class_folders(chosen: Sequence[Chosen], names: Sequence[str]) -> tuple[li
 
 def _class_of(finding: Finding, labels: Labels) -> int:
     """The label's class; else the expected class that the unchanged image made likeliest."""
-    named = _found(finding.label, labels)
+    named = classes_named(finding.label, labels)
     if len(named) == 1:
         return named[0]
     among = named or list(finding.classes or range(len(labels)))
@@ -65,21 +65,21 @@ def _class_of(finding: Finding, labels: Labels) -> int:
     return next((k for entry in top for k in among if labels.name(k) == entry.label), among[0])
 
 
-def _found(label: str | None, labels: Labels) -> list[int]:
+def classes_named(label: str | None, labels: Labels) -> list[int]:
     with suppress(InputError):
         return [] if label is None else labels.find(label)
     return []
 
 
-def _folders(texts: Sequence[str], labels: Labels) -> Mapping[str, str]:
+def folders_for(texts: Sequence[str], labels: Labels) -> Mapping[str, str]:
     spellings = Counter(map(folded, texts))
     folders = {}
     for text in texts:
         short = len(text.encode(errors="replace")) <= _LONGEST_NAME
-        named = _found(text, labels)
+        named = classes_named(text, labels)
         if short and not _UNSAFE.search(text) and spellings[folded(text)] == 1:
             folders[text] = text
-        elif len(named) == 1 and _found(str(named[0]), labels) == named:
+        elif len(named) == 1 and classes_named(str(named[0]), labels) == named:
             folders[text] = str(named[0])  # Which `load_data` reads as the same class.
         else:
             plain = re.sub(r"[^\w-]+", "_", text)[:40]

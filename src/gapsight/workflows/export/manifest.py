@@ -17,6 +17,7 @@ class LabelledBox(Record):
     label: str
     class_number: int
     box: Box
+    crowd: bool = False
 
 
 class Gap(Record):
@@ -47,6 +48,19 @@ class Gap(Record):
     boxes: tuple[LabelledBox, ...] | None = None
 
 
+class BalancedImage(Record):
+    """One image of a set that is balanced over a suite's cues."""
+
+    file: str
+    sample: str
+    """The source image. Keep all the versions of one on the same side of a split."""
+    label: str
+    class_number: int | None
+    cues: tuple[str, ...]
+    """The ids of those that it shows."""
+    edited: bool
+
+
 class Manifest(Record):
     format: int = FORMAT
     kind: Literal["export"] = "export"
@@ -56,6 +70,7 @@ class Manifest(Record):
     model: str
     data: str
     gaps: tuple[Gap, ...]
+    balanced: tuple[BalancedImage, ...] = ()
     notes: tuple[str, ...] = ()
     sha256: dict[str, str] = {}
     """Of each file that was written, so that a later export replaces only these."""

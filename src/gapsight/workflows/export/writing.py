@@ -1,18 +1,22 @@
-"""Write a run's gaps to a folder of their own."""
+"""Write a training set to a folder of its own."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from gapsight.checks.shortcuts.results import ShortcutsResult
+from gapsight.core.errors import InputError
 from gapsight.core.files import resolve_path, write_atomically
 from gapsight.core.hashing import digest_path
 from gapsight.core.output_folder import guard_output
 from gapsight.core.record import require_known_format
 from gapsight.engine import Grade
-from gapsight.runner import Results
+from gapsight.report.exports.carriers import CARRIERS_FILE, write_carriers
+from gapsight.runner import Results, Suite, load_suite
+from gapsight.workflows.export.balanced import balanced_set
 from gapsight.workflows.export.boxes import as_coco
 from gapsight.workflows.export.dataset import GapDataset
 from gapsight.workflows.export.manifest import COCO_FILE, MANIFEST_FILE, Manifest
@@ -21,7 +25,7 @@ _LEFT_BY_FILE_BROWSERS = (".ds_store", "thumbs.db", "desktop.ini")
 
 
 def export(
-    run: Results | str | Path,
+    run: Results | Suite | str | Path,
     out: str | Path,
     *,
     checks: Sequence[str] = (),
@@ -31,39 +35,86 @@ def export(
 ) -> Manifest:
     """Write the gaps of a run to `out`: class folders for a classifier, COCO for a detector.
 
+    Of a discovery, or of its suite, it writes each photo with and without the shortcuts instead.
+    `data` then takes the place of the suite's.
+
     `out` must be new, empty, or an earlier export that was not edited. The options are those of
     `GapDataset`.
     """
-    results = run if isinstance(run, Results) else Results.load(run)
-    folder = resolve_path(out, Path.cwd())
+    source, folder = _opened(run), resolve_path(out, Path.cwd())
     earlier = _earlier_export(folder)
-    dataset = GapDataset(
-        results, checks=checks, weakest=weakest, data=data, model_labelled=model_labelled
-    )
-    sources = {gap.file: results.folder / gap.image for gap in dataset.gaps}
-    hashes = {file: digest_path(source) for file, source in sources.items()}
-    coco = None
-    if results.model.task == "detection":
-        coco = json.dumps(as_coco(dataset.gaps)).encode()
-        hashes[COCO_FILE] = hashlib.sha256(coco).hexdigest()
+    checks = [checks] if isinstance(checks, str) else checks
+    with TemporaryDirectory(prefix="gapsight-") as name:
+        scratch = Path(name)
+        if isinstance(source, Suite):
+            if weakest != "borderline" or model_labelled:
+                raise InputError(
+                    "A discovery is exported as a balanced set, which has no grades and no boxes. "
+                    "Leave out --weakest and --model-labelled."
+                )
+            manifest, files = _balanced(source, checks, data, scratch)
+        else:
+            gaps = GapDataset(
+                source, checks=checks, weakest=weakest, data=data, model_labelled=model_labelled
+            )
+            manifest, files = _gaps(source, gaps, scratch)
+        hashes = {file: digest_path(origin) for file, origin in files.items()}
+        manifest = manifest.model_copy(update={"sha256": hashes})
+        _remove(earlier, folder)
+        # The manifest comes first, so that what an interruption leaves is known to be ours.
+        write_atomically(folder / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
+        for file, origin in files.items():
+            write_atomically(folder / file, origin.read_bytes())
+    return manifest
+
+
+def _opened(run: Results | Suite | str | Path) -> Results | Suite:
+    """A discovery stands for the suite that it wrote, as that is now."""
+    if isinstance(run, str | Path):
+        is_suite = Path(run).suffix.lower() in (".yaml", ".yml") and not Path(run).is_dir()
+        run = load_suite(run) if is_suite else Results.load(run)
+    if isinstance(run, Results):
+        for result in run.checks:
+            if isinstance(result, ShortcutsResult) and result.suite:
+                return load_suite(run.folder / result.suite)
+    return run
+
+
+def _gaps(run: Results, dataset: GapDataset, scratch: Path) -> tuple[Manifest, dict[str, Path]]:
+    """The manifest, and where each of its files is copied from."""
+    files = {gap.file: run.folder / gap.image for gap in dataset.gaps}
+    if detects := run.model.task == "detection":
+        files[COCO_FILE] = scratch / COCO_FILE
+        write_atomically(files[COCO_FILE], json.dumps(as_coco(dataset.gaps)).encode())
     manifest = Manifest(
-        layout="coco" if coco else "class_folders",
-        run=str(results.folder),
-        suite=results.suite,
-        model=results.model.name,
-        data=results.data.name,
+        layout="coco" if detects else "class_folders",
+        run=str(run.folder),
+        suite=run.suite,
+        model=run.model.name,
+        data=run.data.name,
         gaps=dataset.gaps,
         notes=dataset.notes,
-        sha256=hashes,
     )
-    _remove(earlier, folder)
-    # The manifest comes first, so that what an interruption leaves is known to be ours.
-    write_atomically(folder / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
-    for file, source in sources.items():
-        write_atomically(folder / file, source.read_bytes())
-    if coco:
-        write_atomically(folder / COCO_FILE, coco)
-    return manifest
+    return manifest, files
+
+
+def _balanced(
+    suite: Suite, checks: Sequence[str], data: Any, scratch: Path
+) -> tuple[Manifest, dict[str, Path]]:
+    made = balanced_set(suite, checks, data, scratch)
+    write_carriers(scratch, made.carriers)
+    manifest = Manifest(
+        layout="class_folders",
+        run="",
+        suite=suite.file and str(suite.file),
+        model=made.model,
+        data=made.data,
+        gaps=(),
+        balanced=tuple(made.images),
+        notes=tuple(made.notes),
+    )
+    names = CARRIERS_FILE, *(image.file for image in made.images)
+    return manifest, {name: scratch / name for name in names}
 
 
 def _earlier_export(folder: Path) -> list[Path]:
