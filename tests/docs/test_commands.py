@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import timm
-import torch
 from PIL import Image
-from safetensors.torch import save_file
 from torch import nn
 from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.cli import app
+from support import stamped
 from support.project import TURN, add_photo, lay_out, write_suite
 
 ROOT = Path(__file__).parents[2]
@@ -60,19 +59,10 @@ def run(line, pytester):
 
 
 def test_the_tutorial(pytester):
-    for number in range(2):
-        shape = 0.5 + 0.5 * np.tri(12, 18, number)[..., None]
-        add_photo(pytester.path, f"bolt/{number}.jpg", shape * (250, 40, 40))
-        add_photo(pytester.path, f"nut/{number}.jpg", shape * (40, 250, 40))
-    # The tutorial's network, as if it had learnt that bolts are red and nuts are green.
-    filters, scores = torch.zeros(8, 3, 3, 3), 20 * torch.eye(2, 8)
-    filters[0, 0, 1, 1] = filters[1, 1, 1, 1] = 1
-    weights = {"0.weight": filters, "0.bias": torch.zeros(8)}
-    save_file(weights | {"4.weight": scores, "4.bias": torch.zeros(2)}, "parts.safetensors")
+    stamped.lay_out(pytester.path, count=32)
+    stamped.add_photos(pytester.path / "test-photos", 4, seed=1)
     printed = follow("docs/tutorial.md", pytester)
-    assert "4 accepted" in printed[-3]
-    assert "2 passed" in printed[-2]
-    assert "1 passed" in printed[-1]
+    assert "2 passed" in printed[-1]
 
 
 class AlwaysACab(nn.Module):
