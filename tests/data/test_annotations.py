@@ -198,7 +198,8 @@ def test_yolo_boxes_and_polygons(tmp_path, file, content):
     assert [(one.label, one.box, one.mask) for one in boxes] == [("no", (24, 8, 36, 12), None)] * 2
     assert torch.equal(outlined.mask, filled(6, 8, 30, 28))
     assert data.object_labels == ("001", "no")
-    assert data.notes == ("There are no annotations for b.jpg.",)
+    assert data.notes == ("With no label file, these count as holding no object: b.jpg.",)
+    assert data.read(range(1, 2))[0].annotated
 
 
 @pytest.mark.parametrize(

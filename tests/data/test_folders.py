@@ -112,9 +112,9 @@ def test_the_field_places_a_mistake_exactly():
 @pytest.mark.parametrize(
     ("name", "images", "said"),
     [
-        ("clip.mp4", "clip.mp4", "clip.mp4 is a video.*ffmpeg"),
-        ("clip.MKV", ".", "clip.MKV is a video"),
-        ("data.yaml", "data.yaml", "under 'yolo'"),
+        ("clip.mp4", "clip.mp4", "clip.mp4: .*encode"),
+        ("clip.MKV", ".", "clip.MKV: It cannot be decoded"),
+        ("boxes.json", "boxes.json", "labels in another field"),
         ("photos.zip", "photos.zip", "Unpack it"),
     ],
 )

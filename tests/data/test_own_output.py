@@ -17,7 +17,7 @@ def fill(folder, *names):
 
 def killed_run(folder):
     fill(folder, "store/gapsight.json", "store/units/k/images/c/x.png")
-    fill(folder, "images/c/x.png", "details/c/y.png")
+    fill(folder, "images/c/x.png", "details/c/y.png", "cues/mark/z.png")
 
 
 def ids(images, **options):

@@ -6,6 +6,7 @@ from PIL import Image
 
 import gapsight as gs
 from gapsight.data import DataSpec
+from gapsight.models.labels import Labels
 
 NAMES = ["001.png", "café au lait.png", "sub/b.png"]
 LABELS = ["NA", "001", "tench, Tinca tinca"]
@@ -139,3 +140,14 @@ def test_a_file_past_the_limit_is_refused_by_its_size(tmp_path):
         stream.truncate(600 * 10**6)
     with pytest.raises(gs.InputError, match="over the limit of 500 MB"):
         gs.load_data(torch.rand(2, 1, 4, 6), labels=tmp_path / "y.csv")
+
+
+@pytest.mark.parametrize("spelt", ["{}.0", "{},0", "{}.000000000000000000e+00"])
+@pytest.mark.parametrize(("names", "expected"), [("abc", [1, 2]), ("123", [0, 1])])
+def test_a_label_saved_as_a_float_means_what_its_whole_number_means(
+    tmp_path, spelt, names, expected
+):
+    table = tmp_path / "labels.csv"
+    table.write_text(f"image;label\n0;{spelt.format(1)}\n1;{spelt.format(2)}\n")
+    data = gs.load_data(torch.rand(2, 3, 4, 6), labels=table)
+    assert [Labels(names).find_one(label) for label in data.row_labels()] == expected

@@ -33,7 +33,7 @@ def test_what_can_never_give_a_region_is_refused(data):
         Objects(classes="cars").check(data)
     with pytest.raises(gs.InputError, match="No annotated object is a 'bus'"):
         Objects(classes="bus").check(data)
-    with pytest.raises(gs.InputError, match="coco: FILE"):
+    with pytest.raises(gs.InputError, match="Add `coco`"):
         Objects().check(gs.load_data(torch.rand(1, 3, 4, 6)))
 
 

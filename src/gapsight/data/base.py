@@ -19,6 +19,12 @@ class Data(ABC):
     """What the user should know, such as files that were skipped."""
     reading: tuple[Decision, ...] = ()
     """How its files are read, where there is more than one way."""
+    _declared: tuple[str, ...] = ()
+
+    @property
+    def declared_labels(self) -> tuple[str, ...]:
+        """`object_labels`, and the classes that the annotations list but that no object has."""
+        return tuple(sorted({*self.object_labels, *self._declared}))
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -14,6 +14,7 @@ from torch.utils import data as loading
 from gapsight.core.errors import InputError, at_field, one_line
 from gapsight.core.sample import Label, Sample, Unreadable
 from gapsight.data.annotations.coco_detection import CocoObjects, is_coco_detection
+from gapsight.data.annotations.targets import target_in
 from gapsight.data.arrays import named_planes
 from gapsight.data.base import Data
 from gapsight.data.faults import PassingFault, or_unreadable
@@ -45,7 +46,9 @@ def is_dataset(given: Any) -> bool:
 class DatasetData(Data):
     """A sample's id is its index in the dataset, however a loader shuffles or batches it."""
 
-    def __init__(self, given: Any, masks: Mapping[str, Any], labels: Any, options: Options) -> None:
+    def __init__(
+        self, given: Any, masks: Mapping[str, Any], labels: Any, options: Options, boxes: Any = None
+    ) -> None:
         self._options, self._collate = options, _own_collate(given)
         self._source: Any = given.dataset if isinstance(given, loading.DataLoader) else given
         self.name, self.mask_names = type(self._source).__name__, tuple(masks)
@@ -53,14 +56,15 @@ class DatasetData(Data):
             (p, names) for p in _parts(self._source) if (names := _folder_names(p))
         ]
         self._folders = distinct(name for _, names in self._named_parts for name in names)
-        self._holds_boxes = False
+        self._holds_boxes, self._has_boxes = False, boxes is not None
+        self._streamed_targets: list[Any] | None = [] if boxes is True else None
         with at_field("images"):
             if isinstance(self._source, loading.IterableDataset | Iterator):
                 self._source = StoredStream(self._streamed())
             elif not isinstance(self._source, Sized):
                 raise InputError(f"{self.name} has no length. Give it a __len__ method.")
-            count = len(self._source)
-            self._indices = (_chosen_indices(given) or range(count))[: options.limit]
+            self.total = count = len(self._source)
+            self.indices = (_chosen_indices(given) or range(count))[: options.limit]
             self._check_first_items()
             self._read_objects()
         self._labels = None
@@ -77,23 +81,33 @@ class DatasetData(Data):
         self.notes += self._masks.notes
 
     def __len__(self) -> int:
-        return len(self._indices)
+        return len(self.indices)
 
     def distinct_labels(self) -> Sequence[Label]:
         if self._labels is None:
             return self._folders
-        return distinct(self._labels[index] for index in self._indices)
+        return distinct(self._labels[index] for index in self.indices)
 
     def row_labels(self) -> Sequence[Label | None]:
-        return [self._label(index, self._target(index)) for index in self._indices]
+        return [self._label(index, self._target(index)) for index in self.indices]
 
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         side = input_side if self._options.reduce else None
-        indices = (self._indices[row] for row in rows)
+        indices = (self.indices[row] for row in rows)
         return [or_unreadable(str(k), partial(self._read_one, k, side)) for k in indices]
 
     def fingerprint(self, rows: range) -> None:
         return None
+
+    def targets(self) -> list[Any]:
+        """For each index, what its item says of its boxes. It reads every item that is used."""
+        if isinstance(self._source, StoredStream):
+            return self._streamed_targets or []
+        targets = [None] * self.total
+        for index in self.indices:
+            with suppress(Exception):  # It is reported when its image is read.
+                targets[index] = target_in(self._source[index])
+        return targets
 
     def _read_one(self, index: int, input_side: int | None) -> Sample:
         image, label = self._item(index)
@@ -144,6 +158,8 @@ class DatasetData(Data):
                 image, label = self._take_apart(item)
                 if done < _CHECKED_UP_FRONT and isinstance(image, np.ndarray):
                     require_known_range(image, self._options.value_range)
+                if self._streamed_targets is not None:
+                    self._streamed_targets.append(target_in(item))
                 yield image, label
                 done += 1
         except InputError as error:
@@ -154,23 +170,25 @@ class DatasetData(Data):
             ) from error
 
     def _read_objects(self) -> None:
-        parts = {id(part): part for part in _parts(self._source) if is_coco_detection(part)}
-        self._objects = [CocoObjects(part, self._options.box_format) for part in parts.values()]
+        sources = () if self._has_boxes else _parts(self._source)
+        parts = {id(part): part for part in sources if is_coco_detection(part)}
+        self._objects = [CocoObjects(part, self._options) for part in parts.values()]
         self.object_labels = tuple(sorted({name for one in self._objects for name in one.labels}))
         for objects in self._objects:
+            self._declared += objects.declared
             self.reading += objects.boxes.reading
             self.notes += objects.boxes.notes
-        if not self._objects and self._holds_boxes:
+        if self._holds_boxes and not (self._objects or self._has_boxes):
             self.notes += (
-                "The dataset's items hold boxes, which are not read. To use them, save the images "
-                "as files and the boxes as COCO.",
+                "The dataset's items hold boxes, which are not read. To use them, give "
+                "load_data boxes=True.",
             )
 
     def _check_first_items(self) -> None:
-        if not self._indices:
+        if not self.indices:
             raise InputError(f"{self.name} is empty. Give at least one image.")
         varies = False
-        for index in self._indices[:_CHECKED_UP_FRONT]:
+        for index in self.indices[:_CHECKED_UP_FRONT]:
             try:
                 with suppress(PassingFault):  # One damaged file is reported when it is read.
                     image, _ = self._item(index)
@@ -179,6 +197,11 @@ class DatasetData(Data):
                     varies = varies or _differ(image, self._item(index)[0])
             except InputError as error:
                 raise InputError(f"Item {index} of {self.name}: {error}") from None
+        if varies and self._has_boxes:
+            raise InputError(
+                "The dataset gives another image each time it is read, so its boxes would not "
+                "fit. Leave out its random transforms."
+            )
         if varies:
             self.notes += (
                 "The dataset gives another image each time it is read, so runs will not repeat. "

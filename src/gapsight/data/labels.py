@@ -38,14 +38,16 @@ def labels_of_files(labels: Any, listing: Listing, options: Options) -> Labellin
         return folder_labels(listing.images), ()
     if not _is_table(labels):
         return given_labels(labels, len(listing.images)), ()
-    return _from_table(labels, ImageNames(listing.images, listing.root), options)
+    return _from_table(labels, ImageNames(listing.images, listing.root), options, listing.is_part)
 
 
 def _is_table(labels: Any) -> bool:
     return isinstance(labels, Path) and not is_array_file(labels)
 
 
-def _from_table(file: Path, names: ImageNames, options: Options) -> Labelling:
+def _from_table(
+    file: Path, names: ImageNames, options: Options, is_part: bool = False
+) -> Labelling:
     with within_memory(file):
         table, count = read_table(file, names, options.label_column), len(names.images)
     if table.images is None:
@@ -77,7 +79,7 @@ def _from_table(file: Path, names: ImageNames, options: Options) -> Labelling:
     notes = []
     if bare := [names.images[row] for row in range(count)[: options.limit] if row not in lines]:
         notes.append(f"{file.name} has no label for {some_of(bare)}.")
-    if spare:
+    if spare and not is_part:
         notes.append(f"{file.name} has rows without an image: {some_of(spare)}.")
     return found, tuple(notes)
 

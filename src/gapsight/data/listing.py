@@ -1,7 +1,6 @@
 """Find the image files that a folder, file or glob names."""
 
 import glob
-import mimetypes
 import os
 import unicodedata
 from collections import Counter
@@ -19,7 +18,10 @@ from gapsight.data.own_output import is_copied_report, is_made_by_gapsight, is_r
 
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", "@eadir", ".gitkeep"}
 _MOST_NAMED = 10
-_VIDEO = (".mkv", ".m4v", ".webm", ".wmv", ".flv", ".mts")  # Those that `mimetypes` may not know.
+_VIDEO = {
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf", ".y4m", ".h264", ".h265", ".hevc"),
+}
 _FRAMES = (
     "Save its frames as images, as in `ffmpeg -i VIDEO frames/%05d.png`, and name that folder."
 )
@@ -34,6 +36,28 @@ class Listing:
     skipped: tuple[PurePath, ...] = ()
     left_out: tuple[PurePath, ...] = ()
     """The folders of demos, exports and masks that gapsight made."""
+    described_by: Path | None = None
+    """The YOLO data.yaml that named these images."""
+    is_part: bool = False
+    """Whether other images belong to the set too, so that spare annotations are no news."""
+    notes: tuple[str, ...] = ()
+
+
+def list_videos(place: Path, *, beside_images: bool) -> Listing | None:
+    """The videos at `place`, if there are any. Where there are images too, those may be meant."""
+    if os.path.isfile(place):  # noqa: PTH113
+        root, found = place.parent, [place]
+    else:
+        root, found = (place, _walk(place)) if os.path.isdir(place) else _expand(place)  # noqa: PTH112
+    files = []
+    for file in found:
+        if not beside_images and file.suffix.lower() in SUFFIXES:
+            return None
+        files.append(file.relative_to(root).parts)
+    paths = [PurePath(*parts) for parts in sorted(set(files))]
+    videos = tuple(filter(_is_video, paths))
+    others = tuple(file for file in paths if not _is_video(file))
+    return Listing(root, videos, others) if videos else None
 
 
 def list_images(place: Path, leave_out: Sequence[Path] = (), *, masks: bool = False) -> Listing:
@@ -49,8 +73,8 @@ def list_images(place: Path, leave_out: Sequence[Path] = (), *, masks: bool = Fa
         root, found = place, files_below(place)
     else:
         root, found = _expand(place)
-    inner = [other for other in map(_normal, leave_out) if _normal(root) in other.parents]
-    apart = [other.relative_to(_normal(root)).parts for other in inner]
+    inner = [other for other in map(normal, leave_out) if normal(root) in other.parents]
+    apart = [other.relative_to(normal(root)).parts for other in inner]
     files = sorted({file.relative_to(root).parts for file in found})
     kept = [PurePath(*file) for file in files if not any(file[: len(a)] == a for a in apart)]
     images = tuple(file for file in kept if file.suffix.lower() in SUFFIXES)
@@ -104,8 +128,7 @@ def some_of(files: Sequence[PurePath | str]) -> str:
 
 
 def _is_video(file: PurePath) -> bool:
-    kind, _ = mimetypes.guess_type(file.name)
-    return file.suffix.lower() in _VIDEO or (kind or "").startswith("video/")
+    return file.suffix.lower() in _VIDEO
 
 
 def _require_image(file: Path) -> None:
@@ -119,9 +142,9 @@ def _require_image(file: Path) -> None:
         raise_if_passing(error)
         cause = f"cannot be read as an image. {error}"
     if _is_video(file):
-        cause = f"is a video, and gapsight reads images. {_FRAMES}"
+        cause = f"is a video, and images are needed here. {_FRAMES}"
     elif file.suffix.lower() in (".yaml", ".yml"):
-        cause = "is no image. Name a folder of images here, and a YOLO data.yaml under 'yolo'."
+        cause = "is no image. Name a folder of images here."
     elif file.suffix.lower() in (".json", ".xml", ".csv", ".tsv", ".txt"):
         cause = "is no image. Name a folder of images here, and their labels in another field."
     elif file.suffix.lower() in (".zip", ".tar", ".tgz", ".7z", ".rar"):
@@ -138,7 +161,7 @@ def _why_none(root: Path, skipped: Sequence[PurePath]) -> str:
     return f"{others}Add JPEG, PNG, TIFF, WebP, AVIF or HEIF files, or name another folder."
 
 
-def _normal(path: Path) -> Path:
+def normal(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 

@@ -42,20 +42,20 @@ class MemoryData(Data):
         self._masks = Masks(named_planes(masks, count), options)
         self.reading = self._masks.reading
         self.notes += self._masks.notes
-        self._count = min(count, options.limit or count)
+        self.total, self.indices = count, range(count)[: options.limit]
         self.name = "images in memory"
         self.mask_names = tuple(masks)
         if len(getattr(images, "shape", ())) == 3 and count == 3:
             self.notes += ("These are read as three grey images. Put one colour image in a list.",)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self.indices)
 
     def distinct_labels(self) -> Sequence[Label]:
-        return distinct(self._labels[: self._count])
+        return distinct(self.row_labels())
 
     def row_labels(self) -> Sequence[Label | None]:
-        return self._labels[: self._count]
+        return self._labels[: len(self)]
 
     def read(self, rows: range, input_side: int | None = None) -> list[Sample | Unreadable]:
         side, images = input_side if self._options.reduce else None, self._images

@@ -7,7 +7,7 @@ from pathlib import Path
 _RUN_MARKER = Path("store", "gapsight.json")
 _DEMO = b"# The demo's suite."
 _OF_A_RUN = {
-    *("store", "images", "details"),
+    *("store", "images", "details", "cues"),
     *("results.json", "report.html", "junit.xml", "summary.md", "findings.csv"),
 }
 

@@ -47,7 +47,7 @@ class Subset(Data):
         self._whole, self._rows, self._distinct = whole, rows, labels
         self.name = f"{len(rows):,} of {whole.name}"
         self.mask_names, self.object_labels = whole.mask_names, whole.object_labels
-        self.reading = whole.reading
+        self.reading, self._declared = whole.reading, whole.declared_labels
 
     def __len__(self) -> int:
         return len(self._rows)

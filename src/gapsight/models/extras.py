@@ -1,4 +1,4 @@
-"""Libraries that only some model sources need."""
+"""Libraries that only some features need."""
 
 from importlib import import_module
 from typing import Any
@@ -11,6 +11,6 @@ def import_extra(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise InputError(
-            f"This model needs {module} ({one_line(error)}). "
+            f"This needs {module} ({one_line(error)}). "
             f'Install it with: pip install "gapsight[{extra}]"'
         ) from error

@@ -8,13 +8,19 @@ from typing import Self
 
 from gapsight.core.errors import InputError, suggest
 
-# Spreadsheets write 17 as 17.0 or 1.7E+01. But 1.000 may mean a thousand.
-_NUMBER = re.compile(r"(?!\d+\.\d{3}$)\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
+# Spreadsheets write 17 as 17.0, 17,0 or 1.7E+01. But 1.000 may mean a thousand.
+_NUMBER = re.compile(r"(?!\d+[.,]\d{3}$)\d+([.,]\d+)?(e\+?\d+)?", re.IGNORECASE)
 
 
 def _folded(name: str) -> str:
     plain = unicodedata.normalize("NFC", name).casefold().replace("_", " ").replace("-", " ")
     return " ".join(plain.split())
+
+
+def whole_number(text: str) -> int | None:
+    """The class number that a label spells, if any."""
+    number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text.strip()) else 0.5
+    return int(number) if number.is_integer() else None
 
 
 class Labels:
@@ -64,9 +70,12 @@ class Labels:
                 raise InputError(f"'{label}' is ambiguous: class {numbers}. Use the class number.")
             if found:
                 return found
-            if not (_NUMBER.fullmatch(label.strip()) and float(label).is_integer()):
+            if (number := whole_number(label)) is None:
                 raise InputError(f"The model has no class '{label}'. {self._remedy(label)}")
-            label = int(float(label))
+            # 1.0 means what 1 means, and that is first the class of this name.
+            if self.candidates(str(number)):
+                return self.find(str(number))
+            label = number
         if not 0 <= int(label) < len(self):
             raise InputError(f"The model has no class {label}. Use 0 to {len(self) - 1}.")
         return [int(label)]

@@ -22,8 +22,8 @@ class Objects(Region):
     def check(self, data: Data) -> None:
         if not data.object_labels:
             raise InputError(
-                "The data has no annotated objects. Add `coco: FILE`, `yolo: FOLDER` or "
-                "`labelme: FOLDER` to it, or make masks with `gapsight masks`."
+                "The data has no annotated objects. Add `coco`, `voc`, `kitti`, `yolo` or "
+                "`labelme` to it, or make masks with `gapsight masks`."
             )
         known = set(map(_plain, data.object_labels))
         for name in self.classes or ():

@@ -19,6 +19,7 @@ from gapsight.data.annotations.shapes import (
     coordinates,
     degenerate_notes,
     flag,
+    or_damaged,
     polygon,
 )
 from gapsight.data.listing import Listing, name_of, some_of
@@ -35,12 +36,12 @@ class Coco:
 
     def __init__(self, content: Any, box_format: BoxFormat | None) -> None:
         self._images, self.file_names = _by_id(content, "images", "file_name")
-        _, self._classes = _by_id(content, "categories", "name")
+        _, self.classes = _by_id(content, "categories", "name")
         self._objects = _by_image(entries(content, "annotations"), self._images)
         self.boxes = decide_boxes(self._stated_boxes(), "xywh", box_format, "COCO")
 
     def drawing(self, key: str) -> Drawing:
-        return _drawing(self._images[key], self._objects[key], self._classes, self.boxes)
+        return _drawing(self._images[key], self._objects[key], self.classes, self.boxes)
 
     def _stated_boxes(self) -> Iterator[StatedBox]:
         for key, image in self._images.items():
@@ -70,13 +71,15 @@ def read_coco(file: Path, images: Listing, options: Options) -> Drawings:
                     f"The images {owners[row]} and {key} both name "
                     f"{name_of(images.images[row])}. Remove one."
                 )
-        drawings = [
-            coco.drawing(owners[row]) if row in owners else None
-            for row in range(len(images.images[: options.limit]))
-        ]
-    absent = [name for name, row in zip(names, rows, strict=True) if row is None]
+    drawings = [
+        or_damaged(at_place(file)(coco.drawing), owners[row]) if row in owners else None
+        for row in range(len(images.images[: options.limit]))
+    ]
+    unmatched = (name for name, row in zip(names, rows, strict=True) if row is None)
+    absent = [] if images.is_part else list(unmatched)
     notes = (f"{file.name} names images that are not there: {some_of(absent)}.",) if absent else ()
-    return Drawings(drawings, [file], (*notes, *coco.boxes.notes), coco.boxes.reading)
+    declared = tuple(coco.classes.values())
+    return Drawings(drawings, [file], (*notes, *coco.boxes.notes), coco.boxes.reading, declared)
 
 
 def _by_id(content: Any, key: str, field: str) -> tuple[dict[str, _Entry], dict[str, str]]:

@@ -12,9 +12,10 @@ from gapsight.core.sample import Sample
 from gapsight.data.annotations.coco import Coco
 from gapsight.data.annotations.fitting import with_objects
 from gapsight.data.annotations.json_files import at_place, text_of
+from gapsight.data.annotations.shapes import Drawings
 from gapsight.data.faults import PassingFault
 from gapsight.data.images import read_image
-from gapsight.data.options import BoxFormat
+from gapsight.data.options import Options
 from gapsight.data.reduction import Array
 
 _THUMBNAIL = 32
@@ -34,13 +35,16 @@ def is_coco_detection(dataset: Any) -> bool:
 class CocoObjects:
     """They come from the dataset's file, since its targets take any form that a transform gives."""
 
-    def __init__(self, dataset: Any, box_format: BoxFormat | None) -> None:
+    def __init__(self, dataset: Any, options: Options) -> None:
         self.dataset = dataset
         with at_place(type(dataset).__name__):
-            coco = Coco({"annotations": [], "categories": []} | dataset.coco.dataset, box_format)
-            self._drawings = [coco.drawing(text_of({"id": key}, "id")) for key in dataset.ids]
-        self.boxes = coco.boxes
-        self.labels = {shape.label for drawing in self._drawings for shape in drawing.shapes}
+            content = {"annotations": [], "categories": []} | dataset.coco.dataset
+            coco = Coco(content, options.box_format)
+            drawings = [coco.drawing(text_of({"id": key}, "id")) for key in dataset.ids]
+        found = Drawings(drawings, [], declared=tuple(coco.classes.values()))
+        found = found.renamed(options.rename or {})
+        self.declared = found.declared
+        self._drawings, self.boxes, self.labels = found.of_images, coco.boxes, found.labels()
 
     def added_to(self, sample: Sample, given: Array | Image.Image, index: int) -> Sample:
         """`sample`, which was made from `given`, with its objects if it is the file's picture."""

@@ -95,6 +95,8 @@ def with_objects(
     if drawing is None:
         return replace(sample, notes=(*sample.notes, "There are no annotations for this image."))
     try:
+        if drawing.fault:
+            raise InputError(drawing.fault)
         frame, notes = _frame(drawing, sample, file)
         objects = tuple(filter(None, map(frame.annotation, drawing.shapes)))
     except InputError as error:
@@ -102,7 +104,8 @@ def with_objects(
         left_out = f"The annotations were left out. {error}"
         return replace(sample, notes=(*sample.notes, *drawing.notes, left_out))
     notes = (*sample.notes, *drawing.notes, *notes)
-    return replace(sample, objects=objects, negative=not objects, notes=notes)
+    least = drawing.least_height * sample.size[0] / (sample.full_size or sample.size)[0]
+    return replace(sample, objects=objects, negative=not objects, least_height=least, notes=notes)
 
 
 def _frame(
@@ -113,6 +116,8 @@ def _frame(
     frame = _Frame(drawn, AS_STORED, sample.size, drawing.in_shares)
     if not drawing.shapes:
         return frame, ()
+    if not (drawing.size or drawing.in_shares):
+        _require_inside(drawing, upright)
     resized = f"The annotations are for {in_words(drawn)} pixels, and were scaled to the image."
     if _same_proportions(drawn, upright):
         notes: tuple[str, ...] = () if drawn == upright else (resized,)
@@ -133,6 +138,16 @@ def _frame(
             return replace(frame, drawn=drawn[::-1]), (note,)
     note = "The annotations have the size of the photo as it is stored, and were turned with it."
     return replace(frame, turn=turn), (note,)
+
+
+def _require_inside(drawing: Drawing, size: Size) -> None:
+    """Where no size is stated, only this shows that the image was reduced since."""
+    for shape in drawing.shapes:
+        if shape.box and (shape.box[0] > size[1] or shape.box[1] > size[0]):
+            raise InputError(
+                f"A box of '{shape.label}' lies outside the image, which has {in_words(size)} "
+                "pixels. Check that it is the image that they were drawn on."
+            )
 
 
 def _same_proportions(first: Size, second: Size) -> bool:

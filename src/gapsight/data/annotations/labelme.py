@@ -16,19 +16,21 @@ from gapsight.data.annotations.shapes import (
     coordinates,
     corners,
     degenerate_notes,
+    or_damaged,
     polygon,
 )
 from gapsight.data.annotations.sidecars import find_sidecars
 from gapsight.data.listing import Listing
+from gapsight.data.options import Options
 
 _AREAS = ("polygon", "oriented_rectangle", "rotation", "rectangle", "circle", "mask")
 _STROKES = ("point", "points", "line", "linestrip")
 _TURN = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 
 
-def read_labelme(place: Path, images: Listing, limit: int | None) -> Drawings:
+def read_labelme(place: Path, images: Listing, options: Options) -> Drawings:
     files, notes = find_sidecars(place, ".json", images)
-    drawings = [_drawing(file) if file else None for file in files[:limit]]
+    drawings = [or_damaged(_drawing, file) if file else None for file in files[: options.limit]]
     return Drawings(drawings, [file for file in files if file], notes)
 
 

@@ -1,16 +1,20 @@
 """Objects as an annotation file states them, before they are fitted to an image."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
 from gapsight.core.errors import InputError
 from gapsight.core.reading import Decision
 from gapsight.core.sample import Box, Ignore
+from gapsight.data.listing import folded
 from gapsight.data.reduction import Array, Size
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _FARTHEST = 1e7
 _YES = ("1", "1.0", "true", "yes")
@@ -40,7 +44,8 @@ class Shape:
     def content(self) -> object:
         runs = self.runs.tolist() if isinstance(self.runs, np.ndarray) else self.runs
         outline = [p.tolist() for p in self.polygons], runs, self.patches
-        return self.label, self.box, *outline, self.ignore, self.resembles
+        marks = (self.ignore, self.resembles) if self.ignore or self.resembles else ()
+        return self.label, self.box, *outline, *marks
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +58,17 @@ class Drawing:
     in_shares: bool = False
     """Whether coordinates run from 0 to 1."""
     notes: tuple[str, ...] = ()
+    least_height: float = 0
+    """Of a detection that counts, in the pixels of the full image."""
+    fault: str | None = None
+    """Where and how its file is damaged. Nothing is then known of the image."""
 
     def content(self) -> object:
         """All that it states, for a fingerprint."""
-        return self.size, self.in_shares, self.notes, [shape.content() for shape in self.shapes]
+        shapes = [shape.content() for shape in self.shapes]
+        # Only where set, so that stored runs still have the fingerprint of their data.
+        more = (self.least_height, self.fault) if self.least_height or self.fault else ()
+        return self.size, self.in_shares, self.notes, shapes, *more
 
 
 @dataclass(frozen=True)
@@ -67,10 +79,46 @@ class Drawings:
     files: Sequence[Path]
     notes: tuple[str, ...] = ()
     reading: tuple[Decision, ...] = ()
+    declared: tuple[str, ...] = ()
+    """The classes that the files list, whether or not any object has them."""
 
     def labels(self) -> tuple[str, ...]:
         drawn = (shape for one in self.of_images if one for shape in one.shapes)
-        return tuple(sorted({shape.label for shape in drawn}))
+        return tuple(sorted({shape.label for shape in drawn if shape.ignore != "dont_care"}))
+
+    def with_only(self, drawings: Sequence[Drawing | None]) -> Self:
+        return replace(self, of_images=drawings)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        new = {folded(old): name for old, name in names.items()}
+
+        def shape(one: Shape) -> Shape:
+            resembles = one.resembles and new.get(folded(one.resembles), one.resembles)
+            return replace(one, label=new.get(folded(one.label), one.label), resembles=resembles)
+
+        declared = tuple(new.get(folded(name), name) for name in self.declared)
+        return replace(self, declared=declared).with_only(
+            [one and replace(one, shapes=tuple(map(shape, one.shapes))) for one in self.of_images]
+        )
+
+
+def or_damaged(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Drawing:
+    """What `read` makes of one image's annotations, or a drawing that holds their fault."""
+    try:
+        return read(*args, **kwargs)
+    except InputError as error:
+        return Drawing(fault=str(error))
+
+
+def number(text: str, name: str) -> float:
+    """A decimal comma will do: no image is wide enough for commas between thousands."""
+    try:
+        value = float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        value = np.nan
+    if not abs(value) < _FARTHEST:
+        raise InputError(f"Its '{name}' is '{text:.20}'. Write a number.")
+    return value
 
 
 def coordinates(given: Any, what: str) -> Array:

@@ -36,4 +36,13 @@ def find_sidecars(
             f"No {suffix} file in {place} matches an image. Each has its image's path: for "
             f"{name_of(image)}, that is {root / image.with_suffix(suffix)}."
         )
-    return found, (f"These annotations have no image: {some_of(spare)}.",) if spare else ()
+    is_told = spare and not images.is_part
+    return found, (f"These annotations have no image: {some_of(spare)}.",) if is_told else ()
+
+
+def line_fields(line: str) -> list[str]:
+    """Commas are decimal marks where something else parts the numbers."""
+    fields = [field.strip(',"') for field in line.replace(";", " ").split()]
+    if len(fields) < 5:
+        fields = [field.strip('"') for field in line.replace(";", " ").replace(",", " ").split()]
+    return [field.replace(",", ".") for field in fields if field]

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import yaml
 
@@ -20,7 +20,7 @@ _DEEPEST = 50
 Classes = dict[int, str]
 
 
-def is_yaml(file: object) -> bool:
+def is_yaml(file: object) -> TypeGuard[Path]:
     return isinstance(file, Path) and file.suffix.lower() in (".yaml", ".yml")
 
 
@@ -35,11 +35,8 @@ def near(place: Path, names: tuple[str, ...] = NAME_FILES) -> Path | None:
 
 def labels_folder(file: Path, images: Path) -> Path:
     """Where the labels of a data.yaml lie: as the images do, with 'labels' for 'images'."""
-    _content(file)
-    last = max((k for k, part in enumerate(images.parts) if part == "images"), default=None)
-    mirrored = (
-        [] if last is None else [Path(*images.parts[:last], "labels", *images.parts[last + 1 :])]
-    )
+    yaml_content(file)
+    mirrored = [_mirrored(images)] if "images" in images.parts else []
     for folder in (*mirrored, images, file.parent / "labels"):
         there = files_below(folder) if folder.is_dir() else []
         if any(
@@ -53,11 +50,24 @@ def labels_folder(file: Path, images: Path) -> Path:
     )
 
 
+def label_file(image: Path) -> Path | None:
+    """Where YOLO looks for an image's labels, or else beside the image."""
+    files = (folder / f"{image.stem}.txt" for folder in (_mirrored(image.parent), image.parent))
+    return next((file for file in files if file.is_file()), None)
+
+
+def _mirrored(folder: Path) -> Path:
+    parts = list(folder.parts[::-1])
+    if "images" in parts:
+        parts[parts.index("images")] = "labels"
+    return Path(*parts[::-1])
+
+
 def key_points(stated: Path | None, place: Path) -> tuple[Path, int, int] | None:
     """The file that declares `kpt_shape`, how many key points, and how many numbers for each."""
     file, shape = stated or near(place, _YAML_FILES), None
     with suppress(InputError):  # If the names come from it, that is said there.
-        shape = file and _content(file).get("kpt_shape")
+        shape = file and yaml_content(file).get("kpt_shape")
     if not file or not shape:
         return None
     numbers = " ".join(one if isinstance(one, str) else "?" for one in shape)
@@ -66,11 +76,15 @@ def key_points(stated: Path | None, place: Path) -> tuple[Path, int, int] | None
     return file, int(shape[0]), int(shape[1])
 
 
-def read_names(file: Path) -> Classes:
+def classes_of(stated: Path | tuple[str, ...] | None) -> Classes:
+    return _read_names(stated) if isinstance(stated, Path) else dict(enumerate(stated or ()))
+
+
+def _read_names(file: Path) -> Classes:
     if not is_yaml(file):
         lines = read_text(file, _MOST_BYTES).split("\n")
         return dict(enumerate(tidied(line) for line in lines if line.strip()))
-    names = _content(file).get("names")
+    names = yaml_content(file).get("names")
     if isinstance(names, list):
         names = {str(number): name for number, name in enumerate(names)}
     if not isinstance(names, dict) or not all(
@@ -81,7 +95,7 @@ def read_names(file: Path) -> Classes:
     return {int(number): tidied(name) for number, name in names.items()}
 
 
-def _content(file: Path) -> dict[str, Any]:
+def yaml_content(file: Path) -> dict[str, Any]:
     text = read_text(file, _MOST_BYTES)
     if max(accumulate((c in "[{") - (c in "]}") for c in text), default=0) > _DEEPEST:
         raise InputError(f"{file} nests lists over {_DEEPEST} deep. Check its brackets.")
