@@ -1,5 +1,6 @@
 import os
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
@@ -204,5 +205,20 @@ def test_a_shell_reads_the_replay_command_back_word_for_word(tmp_path, name):
     words = subprocess.run(["bash", "-c", script], capture_output=True, check=True).stdout
     assert os.fsdecode(words).split("\0")[:-1] == [
         *("replay", str(tmp_path), "--check", "a b", "--sample", name),
-        *("--object", "car 1", "--model", "MODEL"),
+        *("--object", "car 1"),
     ]
+
+
+def test_a_model_from_python_is_replayed_in_python(tmp_path):
+    run = results(tmp_path)
+    run = run.model_copy(update={"model": run.model.model_copy(update={"spec": None})})
+    command = replay_command(run, "a b", finding("it's.jpg"))
+    called = eval(command, {"gapsight": Mock(replay=lambda *a, **k: (a, k)), "model": 7})
+    assert called == ((str(tmp_path), 7), {"check": "a b", "sample": "it's.jpg"})
+
+
+def test_a_command_in_a_note_names_the_run(tmp_path):
+    check = invariance(notes=["`gapsight accept --prune` removes them."])
+    assert (
+        f"gapsight accept {tmp_path} --prune removes them." in Page(results(tmp_path, check)).text
+    )

@@ -1,5 +1,4 @@
 import shlex
-from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -66,17 +65,16 @@ def test_sixteen_bit_grey_keeps_its_brightness(tmp_path):
     assert colours(page.picture("Original")) == {(100, 100, 100)}
 
 
-def test_the_page_loads_nothing_and_its_links_lead_somewhere(tmp_path, pictured):
+def test_the_page_loads_nothing_and_links_to_no_file(tmp_path, pictured):
     page = Page(results(tmp_path, invariance(pictured)))
     loaded = [each["src"] for _, each in page.elements if "src" in each]
     loaded += [each["href"] for each in page.all("link")]
     assert loaded
     assert all(address.startswith("data:") for address in loaded)
     assert "url(" not in page.path.read_text(encoding="utf-8")
-    anchors = {f"#{section['id']}" for section in page.all("section")}
-    files = {link["href"] for link in page.all("a")} - anchors
-    assert len(files) == 3
-    assert all("#" not in link and (tmp_path / unquote(link)).is_file() for link in files)
+    assert {link["href"] for link in page.all("a")} == {"#check-1"}
+    files = {one["data-file"] for one in page.all("button") if "data-file" in one}
+    assert files == {"original.png", "worst #1.png", "region.png"}
 
 
 def test_a_missing_image_costs_only_its_picture(tmp_path, pictured):
@@ -156,6 +154,7 @@ def test_an_unknown_kind_shows_its_own_fields(tmp_path):
 
 def test_the_page_says_how_to_repeat_the_run(tmp_path):
     text = Page(results(tmp_path, invariance(), suite="my suite.yaml")).text
-    assert f"gapsight run 'my suite.yaml' --out {shlex.quote(str(tmp_path))} --fresh" in text
+    out = shlex.quote(str(tmp_path / "repeat"))
+    assert f"gapsight run 'my suite.yaml' --out {out} --device cpu --fresh" in text
     assert "Seed 7" in text
     assert "f00d" in text

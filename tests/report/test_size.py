@@ -24,21 +24,21 @@ def accounted_for(page):
 
 
 def test_ten_thousand_findings_in_many_checks_stay_under_20_mb(tmp_path):
-    path = write_report(noisy_run(tmp_path, checks=250, each=40))
+    path = write_report(noisy_run(tmp_path, checks=20, each=500))
     page = path.read_text(encoding="utf-8")
     assert path.stat().st_size < 20_000_000
-    assert page.count('class="slider"') >= 20
+    assert page.count('class="slider"') >= 12
+    assert page.count('alt="Original"') == page.count('data-outcome="common"') > 400
     assert accounted_for(page) == 10_000
     assert len((tmp_path / "findings.csv").read_bytes().splitlines()) == 10_001
     assert len((tmp_path / "summary.md").read_text(encoding="utf-8")) < 65_536
 
 
-def test_a_page_that_is_too_large_gives_up_pictures_and_says_so(tmp_path, monkeypatch):
+def test_a_page_that_is_too_large_has_fewer_full_cards(tmp_path, monkeypatch):
     run = noisy_run(tmp_path, checks=1, each=4)
     whole = write_report(run).stat().st_size
     monkeypatch.setattr(html, "MOST_BYTES", whole * 2 // 3)
     page = write_report(run).read_text(encoding="utf-8")
     assert len(page.encode()) <= whole * 2 // 3
     assert 0 < page.count('class="slider"') < 4
-    assert "Without pictures" in page
     assert accounted_for(page) == 4

@@ -199,11 +199,13 @@ def test_a_baseline_serves_a_copy_of_the_project_however_it_was_saved(project, t
 def test_a_suite_without_a_baseline_gets_one_beside_it(project):
     suite = write_suite(project.folder, TURN, TINT)
     gs.run(suite, project.folder / "out")
-    assert "`baseline:`" in project.accept()
-    made = project.folder / "suite.baseline.json"
+    assert "`baseline:`" in project.accept("--baseline", str(project.file))
+    assert "`baseline:`" not in project.accept()
     command = ["run", str(suite), "--out", str(project.folder / "out")]
-    assert CliRunner().invoke(app, command).exit_code == 1
-    assert CliRunner().invoke(app, [*command, "--baseline", str(made)]).exit_code == 0
+    ended = CliRunner().invoke(app, command)
+    assert (ended.exit_code, "suite.baseline.json, which lies beside" in ended.output) == (0, True)
+    absent = project.folder / "none.json"
+    assert CliRunner().invoke(app, [*command, "--baseline", str(absent)]).exit_code == 1
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def test_one_object_can_be_marked_invalid(street):
     assert "no object 'car 3'" in street.accept("--object", "car 3", status=2)
     assert "--object" in street.accept("--object", "car 1", "--prune", status=2)
     page = html.unescape((run.folder / "report.html").read_text())
-    command = shlex.split(re.findall("<pre>(gapsight accept .*'car 2'.*)</pre>", page)[0])
+    command = shlex.split(re.findall("<pre>(gapsight accept .*'car 2' --invalid.*)</pre>", page)[0])
     assert "1 marked invalid" in CliRunner().invoke(app, command[1:]).output
     assert street.entries() == [("car", RIGHT, "invalid")]
     run = street.run(weak=[LEFT, RIGHT], surest=RIGHT)

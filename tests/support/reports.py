@@ -124,7 +124,13 @@ def with_cues(*cues, **fields):
 
 def results(folder, *checks, **fields):
     defaults = {
-        "model": ModelFacts(name="net", task="classify", preprocessing="none", fingerprint="f00d"),
+        "model": ModelFacts(
+            name="net",
+            task="classify",
+            preprocessing="none",
+            fingerprint="f00d",
+            spec={"source": "net"},
+        ),
         "data": DataFacts(name="photos", samples=3, fingerprint=None),
         "seed": 7,
         "device": "cpu",

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gapsight.core.errors import InputError
 from gapsight.report.console import say
 
 
@@ -24,6 +25,13 @@ def accept(
     ] = None,
     object: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this object, such as 'car 2'.")
+    ] = None,
+    gaps: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Accept these gaps. The report writes this from marks."),
+    ] = None,
+    invalid_gaps: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Mark these gaps invalid, likewise.")
     ] = None,
     cue: Annotated[
         list[str] | None,
@@ -60,6 +68,8 @@ def accept(
         checks=check or (),
         samples=sample or (),
         object=object,
+        gaps=_ids(gaps),
+        invalid_gaps=_ids(invalid_gaps),
         cues=cue or (),
         invalid=invalid,
         rightly_used=rightly_used,
@@ -93,3 +103,10 @@ def accept(
         elif edits:
             say("Run the suite again to apply it. No search is redone.")
     return 0
+
+
+def _ids(given: list[str] | None) -> list[str]:
+    ids = [word for words in given or () for word in words.lower().replace(",", " ").split()]
+    if given and not ids:  # Or an empty variable in a script would accept every gap.
+        raise InputError("--gaps and --invalid-gaps each need at least one id.")
+    return ids

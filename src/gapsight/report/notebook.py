@@ -35,11 +35,7 @@ def as_html(record: Displayed, folder: Path | None) -> str:
             for check in checks
         ]
         lead = [f"{ask}: {' '.join(lines)}" for ask, lines in lead_of(record).answers.items()]
-        lines = [
-            *(line.replace("`", "") for line in lead),
-            f"Report: {record.folder / REPORT_FILE}",
-        ]
-        return as_card(_title(record), lines, rows)
+        return as_card(_title(record), [*lead, f"Report: {record.folder / REPORT_FILE}"], rows)
     if isinstance(record, Finding):
         return _render(None, Cell(items=[item_of(record)]), folder)
     assert isinstance(record, CheckResult)

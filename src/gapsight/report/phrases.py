@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import yaml
 
 from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.results import Finding, InvarianceResult
-from gapsight.engine import Reach
+from gapsight.engine import Outcome, Reach
 from gapsight.expectations.pull import roughly
 from gapsight.report.wording import counted, spoken
 
@@ -55,8 +57,8 @@ def worst_first(findings: Findings) -> Findings:
     )
 
 
-def outcomes(findings: Findings) -> dict[str, int]:
-    found = Counter(map(outcome_of, findings.briefs()))
+def outcomes(findings: Iterable[Finding | Brief]) -> dict[str, int]:
+    found = Counter(map(outcome_of, findings))
     return {outcome: found[outcome] for outcome in MEANINGS if found[outcome]}
 
 
@@ -64,6 +66,15 @@ def failing_gaps(result: InvarianceResult) -> Findings:
     """The gaps that count against the check, worst first."""
     gaps = result.findings.where(lambda one: one.fails(result.fail_on) and not one.review)
     return worst_first(gaps)
+
+
+def as_stated(spec: Mapping[str, object]) -> str:
+    """A change or a search as one would type it into a suite file."""
+    given = {name: value for name, value in spec.items() if value is not None}
+    line = yaml.safe_dump(
+        given, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
+    )
+    return line.strip()
 
 
 def name_of(finding: Finding) -> str:
@@ -92,15 +103,15 @@ def in_one_line(finding: Finding) -> str:
     return f"{outcome}: {name_of(finding)}: {what_happened(finding)}"
 
 
-def more(findings: Findings) -> str:
+def more(findings: Iterable[Finding | Brief]) -> str:
     """`5 more findings (2 common, 3 no gap found)`, or nothing if there are none."""
-    if not findings:
+    if not (found := outcomes(findings)):
         return ""
     parts = [
         counted(count, "gap") if outcome == "gap" else f"{count:,} {spoken(outcome)}"
-        for outcome, count in outcomes(findings).items()
+        for outcome, count in found.items()
     ]
-    return f"{counted(len(findings), 'more finding')} ({', '.join(parts)})"
+    return f"{counted(sum(found.values()), 'more finding')} ({', '.join(parts)})"
 
 
 def gap_rate(result: InvarianceResult) -> str | None:
@@ -119,18 +130,24 @@ def mistaken_for(result: InvarianceResult, most: int) -> str:
 
 def expectation(finding: Finding, settings: Mapping[str, Any]) -> str | None:
     """What had to hold, as a sentence."""
-    expect, claim = settings.get("expect", {}), finding.expected
-    if claim is None:
+    if finding.expected is None:
         return None
+    return claimed(finding.expected, settings.get("expect", {}), finding.classes, finding.before)
+
+
+def claimed(
+    claim: str, expect: Mapping[str, Any], classes: Sequence[int] | None, before: Outcome | None
+) -> str:
+    """A claim's words as a sentence, with the limits that the stated expectation sets."""
     if expect.get("kind") == "stays_in" and claim.startswith("stays in "):
         rule = f"The answer must stay within “{claim.removeprefix('stays in ')}”"
     elif expect.get("kind") == "keeps_label" and claim.startswith("stays "):
-        verb = "stay within" if len(finding.classes or ()) > 1 else "remain"
+        verb = "stay within" if len(classes or ()) > 1 else "remain"
         rule = f"The answer must {verb} “{claim.removeprefix('stays ')}”"
-    elif claim.startswith(_DRAWN) and finding.before:
+    elif claim.startswith(_DRAWN) and before:
         return (
             f"The log-odds of “{claim.removeprefix(_DRAWN)}” may rise by "
-            f"{finding.before.margin:.3g} at most, not counting what all other classes gain too."
+            f"{before.margin:.3g} at most, not counting what all other classes gain too."
         )
     else:
         return f"The {'object' if claim.startswith('stays detected') else 'answer'} {claim}."
@@ -161,17 +178,24 @@ def reached(reach: Reach, most: int = 5) -> str:
     return f"{cells}, and drives {neurons} out of the profiled range: {', '.join(named)}{rest}."
 
 
+def tested(finding: Finding) -> str:
+    """The three tests that give a gap its grade."""
+    if not (evidence := finding.evidence):
+        return ""
+    draws, survival, unchanged = evidence.draws, evidence.survival, evidence.unchanged
+    return (
+        f"{draws.count:,} of {counted(draws.total, 'random draw')} break it "
+        f"(95% interval {draws.span}). Under jitter it stays broken in "
+        f"{survival.broken} of {survival.total}, and the unchanged image breaks in "
+        f"{unchanged.broken} of {unchanged.total}."
+    )
+
+
 def evidence_lines(finding: Finding) -> list[str]:
     """A gap's evidence as plain text."""
     lines = []
     if evidence := finding.evidence:
-        draws, survival, unchanged = evidence.draws, evidence.survival, evidence.unchanged
-        lines.append(
-            f"{draws.count:,} of {counted(draws.total, 'random draw')} break it "
-            f"(95% interval {draws.span}). Under jitter it stays broken in "
-            f"{survival.broken} of {survival.total}, and the unchanged image breaks in "
-            f"{unchanged.broken} of {unchanged.total}."
-        )
+        lines.append(tested(finding))
         if evidence.smallest:
             lines.append(f"Smallest failing change found: {evidence.smallest.words}")
         if evidence.control:

@@ -67,8 +67,8 @@ def shrunk(image: Image.Image, longest_side: int = LONGEST_SIDE) -> Image.Image:
 def embed(image: Image.Image | None, longest_side: int = LONGEST_SIDE) -> Picture | None:
     if image is None:
         return None
-    image, stream = shrunk(image, longest_side), io.BytesIO()
     coarse = image.width * image.height <= _MOST_LOSSLESS_PIXELS
+    image, stream = shrunk(image, longest_side), io.BytesIO()
     image.save(stream, "WEBP", lossless=coarse, quality=80, method=2)
     address = f"data:image/webp;base64,{base64.b64encode(stream.getvalue()).decode()}"
     return Picture(address, image.width, image.height, coarse)

@@ -1,15 +1,19 @@
 """The templates' environment, in which every value is text."""
 
+import base64
+import hashlib
 import re
-from collections.abc import Mapping
 from functools import cache
+from importlib.resources import files
 from urllib.parse import quote
 
-import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from gapsight.report import cue_phrases, phrases, wording
+from gapsight.report import commands, cue_phrases, phrases, wording
+
+# Backticks inside a word, as a file's name may have them, are text.
+_CODE = re.compile(r"(?<![^\s(])`([^`\n]+)`(?![^\s.,;:)!?])")
 
 
 @cache
@@ -29,21 +33,31 @@ def environment() -> Environment:
         duration=wording.duration,
         percent=wording.percent,
         spoken=wording.spoken,
-        as_stated=_as_stated,
+        about=commands.completed,
+        as_stated=phrases.as_stated,
         as_link=_as_link,
         with_code=_with_code,
     )
-    made.globals.update(phrases=phrases, cue_phrases=cue_phrases)
+    script = _joined("js")
+    made.globals.update(
+        phrases=phrases,
+        cue_phrases=cue_phrases,
+        style=_joined("css"),
+        script=script,
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
     return made
 
 
-def _as_stated(spec: Mapping[str, object]) -> str:
-    """A change or a search as one would type it into a suite file."""
-    given = {name: value for name, value in spec.items() if value is not None}
-    line = yaml.safe_dump(
-        given, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
-    )
-    return line.strip()
+def _joined(suffix: str) -> Markup:
+    """The templates' files of one type, with the one that all pages share first."""
+    found = [
+        file
+        for file in (files("gapsight.report") / "templates").iterdir()
+        if file.name.endswith(f".{suffix}")
+    ]
+    found.sort(key=lambda file: (file.name != f"report.{suffix}", file.name))
+    return Markup("\n".join(file.read_text(encoding="utf-8") for file in found))
 
 
 def _as_link(path: str) -> str:
@@ -52,4 +66,4 @@ def _as_link(path: str) -> str:
 
 def _with_code(text: str) -> Markup:
     """For gapsight's own sentences, in which backticks mark code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(wording.printable(text)))))

@@ -1,7 +1,7 @@
 """Write a run's gaps and cues into a baseline file, and keep what is there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -9,12 +9,14 @@ from typing import Any, Literal
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.checks.shortcuts.results import Review, ShortcutsResult
 from gapsight.core.errors import InputError, suggest
+from gapsight.report.commands import finding_id
 from gapsight.runner.baseline import Baseline, Block, CueEntry, Entry, entries_for
 from gapsight.runner.results import RESULTS_FILE, Results
 from gapsight.runner.review import baseline_of, is_gone
 from gapsight.workflows.pytest_runs import is_left_over
 
 Edit = Literal["accepted", "marked invalid", "marked as rightly used", "updated", "removed"]
+Mark = Literal["accepted", "invalid"]
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Acceptance:
     baseline: Baseline
     edits: Counter[Edit] = field(default_factory=Counter)
     in_use: bool = True
-    """Whether the run read this file, as its next one must."""
+    """Whether the next run reads this file as it is."""
     spared: Counter[str] = field(default_factory=Counter)
     """By check, the entries for terms that none of the runs states, which pruning left."""
     discovery: Path | None = None
@@ -39,6 +41,8 @@ def accept(
     checks: Sequence[str] = (),
     samples: Sequence[str] = (),
     object: str | None = None,
+    gaps: Sequence[str] = (),
+    invalid_gaps: Sequence[str] = (),
     cues: Sequence[str] = (),
     invalid: bool = False,
     rightly_used: bool = False,
@@ -51,15 +55,22 @@ def accept(
     `checks`, `samples`, `object` and `cues` narrow that down. `invalid` marks the named findings
     invalid, and `rightly_used` the named cues as that. `prune` adds nothing, and removes what was
     accepted and is no longer found. With `other_terms` it also removes these checks' entries for
-    terms that none of the runs states.
+    terms that none of the runs states. `gaps` and `invalid_gaps` name findings by the ids that the
+    report gives to what was marked there.
 
     Returns what was done to each file, and the runs that were left out as pytest's earlier ones.
     """
+    marks = _marks(gaps, invalid_gaps)
+    if marks and (samples or object is not None or invalid or prune):
+        raise InputError(
+            "--gaps and --invalid-gaps say all that is to be done. Give them without --sample, "
+            "--object, --invalid and --prune."
+        )
     if invalid and not samples:
         raise InputError("Name the findings that are invalid, with --sample.")
     if rightly_used and not cues:
         raise InputError("Name the cues that are rightly used, with --cue.")
-    of_findings = bool(samples) or object is not None
+    of_findings = bool(samples or marks) or object is not None
     if prune and (of_findings or cues or note):
         raise InputError(
             "--prune only removes entries. Give it without --sample, --object, --cue and --note."
@@ -69,6 +80,7 @@ def accept(
     runs, left_over = _runs(folder)
     searched, examined = _chosen(runs, checks)
     _require_findings([result for _, result in searched], samples, object)
+    _require_gaps([result for _, result in searched], marks)
     _require_cues([result for _, result in examined], cues, rightly_used)
     done: dict[Path, Acceptance] = {}
 
@@ -81,11 +93,18 @@ def accept(
         file = named.expanduser().resolve()
         if file not in done:
             done[file] = Acceptance(file, Baseline.load(file))
-        # `discover` reads the baseline in its folder unasked.
-        read = default if used or written_suite else None
-        done[file].in_use &= read is not None and read.resolve() == file
+        done[file].in_use &= default is not None and default.resolve() == file
         done[file].discovery = run.folder if written_suite else done[file].discovery
         return file
+
+    def mark_of(result: InvarianceResult, finding: Finding) -> Mark | None:
+        if marks:
+            return marks.get(finding_id(result.name, finding))
+        if (samples and finding.sample not in samples) or object not in (None, finding.object):
+            return None
+        if invalid:
+            return "invalid" if finding.after else None
+        return "accepted" if finding.fails(result.fail_on) else None
 
     namesakes: dict[tuple[Path, str], list[InvarianceResult]] = defaultdict(list)
     for run, result in searched if of_findings or not cues else ():
@@ -95,7 +114,7 @@ def accept(
         if prune:
             _prune(done[file], name, alike, other_terms=other_terms)
         for result in () if prune else alike:
-            _extend(done[file], result, samples, object, invalid, note)
+            _extend(done[file], result, mark_of, note, named=bool(samples or marks))
 
     with_cues: dict[tuple[Path, str], list[ShortcutsResult]] = defaultdict(list)
     for run, found in examined if cues or not of_findings else ():
@@ -112,11 +131,20 @@ def accept(
     return list(done.values()), left_over
 
 
+def _marks(gaps: Sequence[str], invalid_gaps: Sequence[str]) -> dict[str, Mark]:
+    if both := sorted(set(gaps) & set(invalid_gaps)):
+        raise InputError(f"The gap {both[0]} is in both --gaps and --invalid-gaps. Keep it in one.")
+    marks: dict[str, Mark] = dict.fromkeys(gaps, "accepted")
+    return marks | dict.fromkeys(invalid_gaps, "invalid")
+
+
 def _runs(folder: Path) -> tuple[list[Results], list[Path]]:
     if (folder / RESULTS_FILE).exists() or not folder.is_dir():
         return [Results.load(folder)], []
     # The pytest plug-in gives each check a folder of its own.
     below = [file.parent for file in folder.rglob(RESULTS_FILE) if (file.parent / "store").is_dir()]
+    # A run in another's folder, such as its repeat, is none of pytest's.
+    below = [one for one in below if not set(one.parents).intersection(below)]
     left_over = sorted(filter(is_left_over, below))
     current = sorted(set(below).difference(left_over))
     if left_over and not current:
@@ -156,6 +184,22 @@ def _require_findings(
         _require_known("object", [object], objects)
 
 
+def _require_gaps(results: list[InvarianceResult], marks: Mapping[str, Mark]) -> None:
+    fails = {
+        finding_id(result.name, gap): gap.fails(result.fail_on)
+        for result in (results if marks else ())
+        for gap in result.findings.where(lambda one: one.verdict == "gap")
+    }
+    for name, mark in marks.items():
+        if name not in fails:
+            raise InputError(
+                f"This run has no gap {name}, so nothing was written. A run that finds another "
+                "worst image gives it another id. Open this run's report, and mark the gaps there."
+            )
+        if mark == "accepted" and not fails[name]:
+            raise InputError(f"The gap {name} fails nothing, so there is nothing to accept.")
+
+
 def _require_cues(results: list[ShortcutsResult], names: Sequence[str], rightly_used: bool) -> None:
     if names and not results:
         raise InputError(
@@ -178,32 +222,26 @@ def _require_known(noun: str, names: Sequence[str], known: set[str]) -> None:
 def _extend(
     into: Acceptance,
     result: InvarianceResult,
-    samples: Sequence[str],
-    object: str | None,
-    invalid: bool,
+    mark_of: Callable[[InvarianceResult, Finding], Mark | None],
     note: str | None,
+    *,
+    named: bool,
 ) -> None:
     assert result.baseline is not None
     entries = into.baseline.entries(result.name, result.baseline.terms)
-
-    def is_meant(finding: Finding) -> bool:
-        if (samples and finding.sample not in samples) or object not in (None, finding.object):
-            return False
-        return finding.after is not None if invalid else finding.fails(result.fail_on)
-
     matched = entries_for(result.findings, entries)
     for position, finding in enumerate(result.findings):
-        if not is_meant(finding):
+        if not (mark := mark_of(result, finding)):
             continue
         old = matched.get(position)
-        # Only naming a sample overturns an earlier decision about it.
-        review = "invalid" if invalid else old.review if old and not samples else "accepted"
+        # Only naming a finding overturns an earlier decision about it.
+        review = old.review if old and not named else mark
         edit: Edit = "marked invalid" if review == "invalid" else "accepted"
         if old and old.review == review:
-            if not (old.outgrown_by(finding) or (samples and note not in (None, old.note))):
+            if not (old.outgrown_by(finding) or (named and note not in (None, old.note))):
                 continue
             edit = "updated"
-        kept_note = old.note if old and old.note and not (samples and note) else note
+        kept_note = old.note if old and old.note and not (named and note) else note
         entry = Entry.of(finding, review, kept_note)
         if old:  # Its box may have moved a little.
             del entries[old.subject]

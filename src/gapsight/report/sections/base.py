@@ -26,7 +26,7 @@ class Lead:
     broke: list[str]
     badly: list[str]
     next_steps: list[str]
-    """These alone may hold `code`, and so they hold no text of the user's."""
+    """Markdown, and so without text of the user's. Commands go in `Section.next_commands`."""
 
     @property
     def answers(self) -> dict[str, list[str]]:
@@ -98,6 +98,10 @@ class Section(Generic[Result]):
     def written_suite(self) -> str | None:
         """A suite in the run's folder that states what it found, and is not the one that ran."""
         return None
+
+    def next_commands(self, run: Results) -> dict[str, str]:
+        """For the first screen, when it speaks of this check: whole commands, by what they do."""
+        return {}
 
     def severity(self) -> tuple[float, ...]:
         """Of two failed checks, that with the lower value leads the report."""

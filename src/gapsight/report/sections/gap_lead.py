@@ -11,8 +11,8 @@ from gapsight.report.wording import clipped, counted
 
 _LOOK = "Look at the pictures first: would a person still give the same answer?"
 _RETRAIN = (
-    "If so, train with this change, then test the new model with `gapsight replay` and a new run. "
-    "If not, narrow the change, or mark the finding with `gapsight accept --invalid`."
+    "If so, train with this change and test the new model, or accept the gap for now. "
+    "If not, narrow the change, or mark the gap as invalid. Each gap in the report has both marks."
 )
 _BOUND_IT = (
     "Then bound the attack, as with `epsilon: 8/255`, or test a change that occurs in your photos."

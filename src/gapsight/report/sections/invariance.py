@@ -3,23 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any, ClassVar
 
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.display import Row
-from gapsight.engine import Control, Smallest, Step
 from gapsight.report import phrases
-from gapsight.report.charts import LineChart, line_chart
-from gapsight.report.commands import invalid_command, replay_command
-from gapsight.report.heat import gap_pictures
-from gapsight.report.overlays import with_answer
-from gapsight.report.pictures import Picture, as_model_sees, embed, read_image, tiles, with_region
+from gapsight.report.commands import accept_command, replay_command
 from gapsight.report.quota import Demand, Quota
-from gapsight.report.score_chart import ScoreChart, score_chart
 from gapsight.report.sections import gap_lead
 from gapsight.report.sections.base import Cell, Item, Lead, Section
+from gapsight.report.sections.findings import Listing
 from gapsight.report.wording import counted
 from gapsight.runner.results import Results
 
@@ -27,8 +21,8 @@ COLUMNS = "check", *Finding(sample="", verdict="gap", change={}).row()
 
 _MOST_IN_TERMINAL = 3
 _MOST_IN_NOTEBOOK = 3
-_MOST_CLASSES = 8
-_SMALL_SIDE = 280
+_MOST_MISTAKES = 8
+_LEAST_IN_FULL = 12
 
 _STOPS = {
     "budget": "its budget was spent",
@@ -37,29 +31,6 @@ _STOPS = {
     "exhausted": "it had no more candidates",
     "no_gradient": "the model gave no gradient",
 }
-
-# These try one image after another with no path between them, so a line would suggest a trend.
-_UNORDERED_SEARCHES = ("grid", "random")
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A finding with its pictures. Any of them may be missing."""
-
-    finding: Finding
-    original: Picture | None
-    region: Picture | None
-    worst: Picture | None
-    seen: Picture | None
-    smallest: Picture | None
-    control: Picture | None
-    control_region: Picture | None
-    strip: list[tuple[Step, Picture | None]]
-    chart: LineChart | None
-    score_chart: ScoreChart | None
-    command: str | None
-    invalid_command: str | None
-    heat: list[Picture | None]
 
 
 class InvarianceSection(Section[InvarianceResult]):
@@ -79,33 +50,49 @@ class InvarianceSection(Section[InvarianceResult]):
         "images only as far as these are a random sample of them.",
     }
 
+    @cached_property
+    def _listing(self) -> Listing:
+        return Listing(self.result)
+
     def view(self, run: Results, quota: Quota) -> dict[str, Any]:
-        result = self.result
-        findings = phrases.worst_first(result.findings)
-        in_full, rest = findings[: quota.in_full], findings[quota.in_full :]
+        result, listing = self.result, self._listing
+        entries = listing.entries(run, quota)
         by_class = sorted(result.by_class.items(), key=lambda each: (-each[1].low, -each[1].value))
+        mistakes = list(result.mistaken_for.items())
         return {
-            "outcomes": phrases.outcomes(findings),
-            "on_page": phrases.outcomes(findings[: quota.in_full + quota.listed]),
-            "by_class": by_class[:_MOST_CLASSES] if _classes_tell(result) else [],
-            "other_classes": [rate for _, rate in by_class[_MOST_CLASSES:]],
-            "unlabelled": not all(brief.labelled for brief in findings.briefs()),
-            "mistakes": phrases.mistaken_for(result, _MOST_CLASSES),
+            "outcomes": phrases.outcomes(listing.briefs),
+            "by_class": by_class if _classes_tell(result) else [],
+            "unlabelled": not all(brief.labelled for brief in listing.briefs),
+            "mistakes": mistakes[:_MOST_MISTAKES],
+            "other_mistakes": len(mistakes[_MOST_MISTAKES:]),
             "remarks": _remarks(result),
-            "shown": [_show(finding, result, run) for finding in in_full],
-            "listed": rest[: quota.listed],
-            "without_pictures": phrases.more(rest[: quota.listed]),
-            "left_out": phrases.more(rest[quota.listed :]),
-            "thumbnails": _thumbnails(findings[0], run.folder)
-            if findings and quota.thumbnails
-            else {},
+            "entries": entries,
+            "choices": {
+                "outcome": phrases.outcomes(entry.finding for entry in entries),
+                "class": {entry.data.get("class") for entry in entries} - {None},
+                "answer": {entry.data.get("answer") for entry in entries} - {None},
+            },
+            "left_out": phrases.more(listing.briefs[at] for at in listing.order[len(entries) :]),
+            "thumbnails": listing.thumbnails(run.folder) if quota.thumbnails else {},
             "stops": _STOPS,
         }
 
     def demand(self) -> Demand:
-        findings = self.result.findings
-        gaps = sum(one.verdict == "gap" and not one.review for one in findings.briefs())
-        return Demand(len(findings), gaps)
+        """Each class with a new gap asks for a full card."""
+        gaps = [one for one in self.result.findings.briefs() if one.verdict == "gap"]
+        new = [gap for gap in gaps if not gap.review]
+        in_full = max(_LEAST_IN_FULL, len({gap.class_name for gap in new}))
+        return Demand(len(self.result.findings), len(new), in_full, pictured=len(gaps))
+
+    def next_commands(self, run: Results) -> dict[str, str]:
+        result, commands = self.result, {}
+        if gaps := len(phrases.failing_gaps(result)):
+            other = " Add --weights or --model for another model." if run.model.spec else ""
+            commands[f"Judge its saved images again.{other}"] = replay_command(run, result.name)
+        if gaps and result.baseline:
+            title = f"Accept its {counted(gaps, 'gap')} for now, so that only new ones fail."
+            commands[title] = accept_command(run, result.baseline.file, "--check", result.name)
+        return commands
 
     def terminal_lines(self) -> list[str]:
         result, lines = self.result, []
@@ -128,14 +115,14 @@ class InvarianceSection(Section[InvarianceResult]):
             evidence = phrases.evidence_lines(finding) if place == 0 else []
             lines.append("\n  ".join([phrases.in_one_line(finding), *evidence]))
         if rest := findings[_MOST_IN_TERMINAL:]:
-            lines.append(f"and {phrases.more(rest)}")
+            lines.append(f"and {phrases.more(rest.briefs())}")
         return lines + _counted_lines(repeated, result)[:_MOST_IN_TERMINAL]
 
     def cell(self) -> Cell:
         worst, rate = phrases.worst_first(self.result.findings), phrases.gap_rate(self.result)
         items = [item_of(finding) for finding in worst[:_MOST_IN_NOTEBOOK]]
         lines = [f"Gap rate: {rate}"] if rate else []
-        return Cell(lines, items=items, rest=phrases.more(worst[len(items) :]))
+        return Cell(lines, items=items, rest=phrases.more(worst[len(items) :].briefs()))
 
     def table(self) -> tuple[Sequence[str], Iterable[Row]]:
         result = self.result
@@ -201,77 +188,3 @@ def _repeated_reasons(result: InvarianceResult) -> Counter[str]:
 def _counted_lines(lines: Counter[str], result: InvarianceResult) -> list[str]:
     unit = phrases.unit_of(result)
     return [f"{counted(count, unit)}: {line}" for line, count in lines.most_common()]
-
-
-def _thumbnails(finding: Finding, folder: Path) -> dict[str, Picture | None]:
-    if not (finding.before and finding.after and finding.image):
-        return {}
-    return {
-        f"{title}: {outcome.answer.text}": embed(
-            with_answer(read_image(folder, path), outcome.answer, _SMALL_SIDE), _SMALL_SIDE
-        )
-        for title, outcome, path in (
-            ("Original", finding.before, finding.original),
-            ("Worst", finding.after, finding.image),
-        )
-    }
-
-
-def _show(finding: Finding, result: InvarianceResult, run: Results) -> Shown:
-    folder, evidence = run.folder, finding.evidence
-    original, worst, strip = (
-        read_image(folder, path) for path in (finding.original, finding.image, finding.strip)
-    )
-    judged = worst if finding.image else original
-    seen = as_model_sees(judged, finding.frame, finding.input_size) if judged else None
-    steps = finding.strip_steps
-    frames = zip(steps, tiles(strip, len(steps)), strict=True) if strip and steps else ()
-    smallest, control = (evidence.smallest, evidence.control) if evidence else (None, None)
-    drawn = evidence.score_map if evidence else None
-    disputable = finding.verdict == "gap" and result.baseline and not finding.review
-
-    def small(of: Smallest | Control | None) -> Picture | None:
-        image = read_image(folder, of.image if of else None)
-        answer = of.after.answer if of and of.after else None
-        return embed(with_answer(image, answer, _SMALL_SIDE), _SMALL_SIDE)
-
-    def outlined(path: str | None) -> Picture | None:
-        region = read_image(folder, path)
-        return embed(with_region(original, region), _SMALL_SIDE) if original and region else None
-
-    return Shown(
-        finding,
-        original=embed(with_answer(original, finding.before.answer if finding.before else None)),
-        region=outlined(finding.region),
-        worst=embed(with_answer(worst, finding.after.answer if finding.after else None)),
-        seen=embed(seen, _SMALL_SIDE),
-        smallest=small(smallest),
-        control=small(control),
-        control_region=outlined(control.region if control else None),
-        strip=[(step, embed(tile)) for step, tile in frames],
-        chart=_chart(finding, result),
-        score_chart=score_chart(drawn, finding.after.score) if drawn and finding.after else None,
-        command=replay_command(run, result.name, finding) if _replays(finding) else None,
-        invalid_command=invalid_command(run, result.name, finding) if disputable else None,
-        heat=gap_pictures(finding.explanation, run.folder),
-    )
-
-
-def _replays(finding: Finding) -> bool:
-    searched = finding.verdict in ("gap", "no_gap_found")
-    return searched and finding.image is not None and finding.review != "invalid"
-
-
-def _chart(finding: Finding, result: InvarianceResult) -> LineChart | None:
-    if len(finding.steps) < 2:
-        return None
-    series = {
-        result.score_name: [(step.step, step.score) for step in finding.steps],
-        f"probability of the target, {result.target}": [
-            (step.step, step.target_score)
-            for step in finding.steps
-            if step.target_score is not None
-        ],
-    }
-    joined = (finding.search or {}).get("kind") not in _UNORDERED_SEARCHES
-    return line_chart(series, "step", joined=joined)

@@ -26,7 +26,7 @@ _IN_A_ROW = 4
 _SIDE = 320
 
 _LOOK = "Look at the pictures first: should this cue count for the class?"
-_SETTLE = "If it should, mark it with `gapsight accept --rightly-used`. Its card has the command."
+_SETTLE = "If it should, mark it as rightly used. Its card in the report has the command."
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,6 @@ class ShortcutsSection(Section[ShortcutsResult]):
             "thumbnails": {f"{one.title}: {one.detail}": one.picture for one in shown},
             "not_on_page": len(cues) - len(on_page),
             "cards_first": True,
-            "discovered": self.result.suite is not None,
         }
 
     def demand(self) -> Demand:

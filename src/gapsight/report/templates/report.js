@@ -1,4 +1,10 @@
-for (const slider of document.querySelectorAll(".slider")) {
+// What every page does: sliders, copy buttons, and pictures at full size.
+"use strict";
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
+document.documentElement.classList.add("scripted");
+
+for (const slider of all(".slider")) {
   const input = slider.querySelector("input");
   const follow = () => {
     slider.style.setProperty("--at", `${input.value}%`);
@@ -8,30 +14,41 @@ for (const slider of document.querySelectorAll(".slider")) {
   follow();
 }
 
-for (const filters of document.querySelectorAll(".filters")) {
-  const section = filters.closest("section");
-  const findings = [...section.querySelectorAll("[data-outcome]")];
-  const listed = section.querySelector(".listed");
-  const search = filters.querySelector("[type=search]");
-  const searched = (finding) => (finding.querySelector("summary") ?? finding).textContent;
-  const texts = findings.map((finding) => searched(finding).toLowerCase());
-  const apply = () => {
-    const wanted = [...filters.querySelectorAll(":checked")].map((box) => box.value);
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    findings.forEach((finding, at) => {
-      const chosen = !wanted.length || wanted.includes(finding.dataset.outcome);
-      finding.hidden = !(chosen && words.every((word) => texts[at].includes(word)));
-    });
-    const active = wanted.length > 0 || words.length > 0;
-    if (listed) {
-      listed.hidden = !listed.querySelector("[data-outcome]:not([hidden])");
-      listed.open ||= active;
-    }
-    const shown = findings.filter((finding) => !finding.hidden).length;
-    const count = `${shown} of ${findings.length} on this page`;
-    filters.querySelector("output").textContent = active ? count : "";
-  };
-  filters.addEventListener("input", apply);
-  filters.hidden = false;
-  apply();
+function copy(button) {
+  getSelection().selectAllChildren(button.closest(".command").querySelector("pre"));
+  // Unlike navigator.clipboard, this works on a page that is served without TLS.
+  button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
 }
+
+// A link to a file would be dead once the page is mailed. So the page's own copy is shown, and the
+// file takes its place if it loads.
+function view(opener) {
+  const { file } = opener.dataset;
+  const viewer = document.querySelector(".viewer");
+  const caption = viewer.querySelector("figcaption");
+  const near = opener.closest("figure");
+  const own = near && all("img", near).find((image) => image.dataset.file === file);
+  const show = (image, words) => {
+    image?.classList.toggle("coarse", Math.max(image.naturalWidth, image.naturalHeight) <= 128);
+    caption.textContent = words;
+    caption.parentElement.replaceChildren(...(image ? [image] : []), caption);
+  };
+  show(own?.cloneNode(), "");
+  viewer.dataset.showing = file;
+  viewer.showModal();
+  const whole = made("img", { alt: own?.alt ?? file });
+  whole.onload = whole.onerror = (event) => {
+    if (viewer.dataset.showing !== file) return;
+    const away = `The file ${file} is in the run's folder, which is not beside this page.`;
+    if (event.type === "load") show(whole, `The file ${file}, as it was saved.`);
+    else show(own?.cloneNode(), own ? `This is a compressed copy. ${away}` : away);
+  };
+  whole.src = `./${file.split("/").map(encodeURIComponent).join("/")}`;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches(".copy")) copy(target);
+  else if (target.closest(".viewer")) target.matches("dialog, img") && target.closest(".viewer").close();
+  else if (target.matches("[data-file]")) view(target);
+});
