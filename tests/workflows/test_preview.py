@@ -11,6 +11,7 @@ from gapsight.changes import Change
 from gapsight.cli import app
 from gapsight.engine.plan import Plan
 from gapsight.workflows.preview.page import preview
+from support.every_kind import suite_of_kind
 from support.project import MODEL, TINT, TURN, add_photo, lay_out, write_suite
 
 
@@ -96,3 +97,27 @@ def test_the_command_writes_one_offline_page_in_which_text_stays_text(project):
     assert CliRunner().invoke(app, command).exit_code == 0
     page.write_text("Mine.")
     assert (CliRunner().invoke(app, command).exit_code, page.read_text()) == (2, "Mine.")
+
+
+def test_each_check_says_what_it_expects(project):
+    stability = {"kind": "stability", "name": "maps", "explainer": "saliency", "maximum": 0.4}
+    shown = preview(write_suite(project, TURN | {"allow_gaps": 0.1}, stability), project / "out")
+    text = shown.file.read_text(encoding="utf-8")
+    for told in (
+        "<code>{kind: keeps_label, max_drop: 0.5",
+        "It fails if over 10% of the images have a gap that is fragile or stronger.",
+        "The answer must remain “red”, and its probability may fall by 0.5 at most.",
+        "average stability is 0.4 or less",
+    ):
+        assert told in text
+
+
+def test_files_that_a_run_could_not_read_are_told_though_they_are_not_shown(tmp_path):
+    suite = suite_of_kind(tmp_path, "coverage")
+    assert "cannot be read" not in preview(suite, tmp_path / "out", samples=1).file.read_text()
+    (tmp_path / "photos" / "red" / "z.png").write_bytes(b"no picture")
+    shown = preview(suite, tmp_path / "out", samples=1)
+    assert "The data: 1 of 4 images cannot be read" in " ".join(shown.notes)
+    told, named = shown.checks[-1].warnings
+    assert told.startswith("Its profile: 1 of 4 images cannot be read")
+    assert named.startswith("red/z.png: ")

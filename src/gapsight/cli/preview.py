@@ -32,6 +32,7 @@ def preview(
         say(f"Note:  {note}")
     for check in shown.checks:
         say(f"\n{check.name}: {check.timing}")
+        say(f"  Expects: {check.expects}")
         for warning in check.warnings:
             say(f"  {warning}")
     say(f"\n{shown.total}\nPreview: {shown.file}")

@@ -31,6 +31,7 @@ from gapsight.report.wording import counted, duration
 from gapsight.runner import Suite, load_suite
 from gapsight.runner.context import RunContext
 from gapsight.runner.execute import prepare
+from gapsight.workflows.preview import expected, unreadable
 from gapsight.workflows.preview.extremes import extremes
 
 PREVIEW_FILE = "preview.html"
@@ -42,8 +43,8 @@ _MOSTLY_VISIBLE = 0.9
 _FRAME_COLOUR = (255, 214, 0)
 _NOT_SHOWN = {
     "shortcuts": (
-        "Its edits depend on the cues that it finds, so there is nothing to show yet. `gapsight "
-        "discover` writes a suite that states them, and that suite can be previewed.",
+        "Its edits depend on the cues that it finds, so there is nothing to show yet. "
+        "`discover` writes a suite that states them, and that suite can be previewed.",
     )
 }
 
@@ -54,11 +55,14 @@ Figure = tuple[str, Picture | None]
 class CheckPreview:
     name: str
     statement: str | None
+    expects: str
     timing: str = "Not estimated."
     seconds: tuple[float, float] | None = None
     """With no gap, and with one on every sample."""
     warnings: list[str] = field(default_factory=list)
     samples: list[tuple[str, list[Figure]]] = field(default_factory=list)
+    claims: dict[str, list[str]] = field(default_factory=dict)
+    """What must hold for each of those samples."""
 
 
 @dataclass(frozen=True)
@@ -98,19 +102,23 @@ def preview(
     with suite.placing_errors(), plain_autograd(), model.measuring():
         fused = fuse(model, context.first_sample.image.shape)
         checks = [_of_check(check, context, fused, samples) for check in suite.checks]
+        for check, shown_check in zip(suite.checks, checks, strict=True):
+            shown_check.warnings += unreadable.of_profiles(check, context)
+        notes = *data.notes, *unreadable.of_data(data, "The data", context)
     described = f"{data.name} ({counted(len(data), 'sample')})"
-    shown = Preview(model.name, model.preprocessing.describe(), described, data.notes, checks, file)
+    shown = Preview(model.name, model.preprocessing.describe(), described, notes, checks, file)
     page = environment().get_template("preview.html.j2").render(preview=shown)
     write_atomically(file, page.encode())
     return shown
 
 
 def _of_check(check: Check, context: RunContext, fused: Model, count: int) -> CheckPreview:
-    shown = CheckPreview(check.name, check.statement)
     if not isinstance(check, Invariance):
+        shown = CheckPreview(check.name, check.statement, expected.of_other(check))
         shown.warnings += _NOT_SHOWN.get(check.kind, ())
         return shown
     model, test = context.model, check.fitted(context)
+    shown = CheckPreview(check.name, check.statement, expected.of_invariance(check, test.expect))
     chosen = check.selected(context.data, model, context.seed)
     oracle = Oracle(model, test.expect, context.batch_size, fused)
     # An image of the class that must not attract makes no claim, so more may have to be drawn.
@@ -128,6 +136,8 @@ def _of_check(check: Check, context: RunContext, fused: Model, count: int) -> Ch
     entries = [entry for entry in entries if entry.sample.id in claiming[:count]]
     for entry in {entry.sample.id: entry for entry in reversed(entries)}.values():
         shown.samples.insert(0, (entry.sample.id, list(_figures(entry, test, oracle))))
+        own = [one for one in entries if one.sample.id == entry.sample.id]
+        shown.claims[entry.sample.id] = expected.of_sample(own, test.expect)
         if warning := _warning(entry):
             shown.warnings.append(f"{entry.sample.id}: {warning}")
     if cases := [entry.case for entry in entries if entry.case]:
