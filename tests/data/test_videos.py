@@ -57,7 +57,7 @@ def samples(data):
         ("clip.h264", "libx264", {}),
         ("clip.avi", "mpeg4", {}),
         ("clip.mpg", "mpeg2video", {}),
-        ("clip.webm", "libvpx", {"bf": "0", "qmin": "4", "qmax": "4"}),
+        ("clip.webm", "libvpx", {"sc_threshold": "0", "crf": "4", "qmax": "10"}),
     ],
 )
 def test_each_frame_is_the_same_alone_in_order_and_on_a_worker(tmp_path, name, codec, options):

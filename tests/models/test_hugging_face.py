@@ -90,10 +90,31 @@ def test_code_in_the_folder_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_backbone_without_a_head_is_refused(tmp_path):
-    save_resnet(tmp_path).resnet.save_pretrained(tmp_path)
-    with pytest.raises(gs.InputError, match="is a ResNetModel"):
-        gs.load_model(tmp_path)
+def test_a_backbone_gives_its_embedding_and_is_no_classifier(tmp_path):
+    backbone = save_resnet(tmp_path).resnet
+    of_classifier = gs.load_model(tmp_path, task="embedding")
+    backbone.save_pretrained(tmp_path)
+    for model in (of_classifier, gs.load_model(tmp_path)):
+        wanted = backbone(model.preprocessing(IMAGES)).pooler_output.flatten(1)
+        torch.testing.assert_close(model(IMAGES), wanted)
+        assert model.task == "embedding"
+    for stated in ({"task": "classification"}, {"labels": ["a", "b"]}):
+        with pytest.raises(gs.InputError, match="gives an embedding"):
+            gs.load_model(tmp_path, **stated)
+    with pytest.raises(gs.InputError, match="Only a zero-shot model"):
+        gs.load_model(tmp_path, prompts=["a", "b"])
+
+
+def test_a_pooler_without_weights_is_not_used(tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = hf.ViTConfig(**sizes, num_hidden_layers=1, image_size=32)
+    backbone = hf.ViTModel(config, add_pooling_layer=False).eval()
+    backbone.save_pretrained(tmp_path)
+    hf.ViTImageProcessor(size=32).save_pretrained(tmp_path)
+    model, averaged = gs.load_model(tmp_path), gs.load_model(tmp_path, pooling="mean")
+    tokens = backbone(model.preprocessing(IMAGES)).last_hidden_state
+    torch.testing.assert_close(model(IMAGES), tokens[:, 0])
+    torch.testing.assert_close(averaged(IMAGES), tokens.mean(1))
 
 
 def test_values_are_measured_where_the_processors_settings_do_not_tell_them(tmp_path):

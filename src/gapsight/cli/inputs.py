@@ -13,9 +13,9 @@ ModelSource = Annotated[
 Seed = Annotated[int, typer.Option(metavar="N", help="The random seed.")]
 Weights = Annotated[str | None, in_panel("Model", "FILE", "Weights to load into the model.")]
 Classes = Annotated[
-    str | None, in_panel("Model", "A,B|FILE", "Class names, in the order of its outputs.")
+    str | None, in_panel("Model", "A,B|FILE", "Class names in order, or a zero-shot model's.")
 ]
-Task = Annotated[str | None, in_panel("Model", "TASK", "Such as detection or multilabel.")]
+Task = Annotated[str | None, in_panel("Model", "TASK", "Such as detection or embedding.")]
 Resize = Annotated[str | None, in_panel("Model", "N|H,W", "Resize to this short side, or size.")]
 Crop = Annotated[str | None, in_panel("Model", "N|H,W", "Then crop the centre to this size.")]
 Mean = Annotated[
@@ -25,6 +25,12 @@ Std = Annotated[str | None, in_panel("Model", "R,G,B", "Normalisation standard d
 Labels = Annotated[
     str | None, in_panel("Data", "FILE", "The images' labels. By default, their folders' names.")
 ]
+Voc = Annotated[str | None, in_panel("Data", "DIR", "Pascal VOC annotations.")]
+Kitti = Annotated[str | None, in_panel("Data", "DIR", "KITTI's object labels.")]
+Split = Annotated[
+    str | None, in_panel("Data", "NAME|FILE", "A split of a data.yaml or ImageSets, or a list.")
+]
+Fps = Annotated[str | None, in_panel("Data", "N|all", "Frames to take from each second of video.")]
 
 
 def stated_model(

@@ -42,6 +42,10 @@ def scan(
     ] = None,
     yolo: Annotated[str | None, in_panel("Data", "DIR", "YOLO annotations.")] = None,
     labelme: Annotated[str | None, in_panel("Data", "DIR", "LabelMe annotations.")] = None,
+    voc: inputs.Voc = None,
+    kitti: inputs.Kitti = None,
+    split: inputs.Split = None,
+    fps: inputs.Fps = None,
     fresh: Fresh = False,
     batch_size: BatchSize = None,
     device: Device = "auto",
@@ -59,7 +63,8 @@ def scan(
 
     lists = {"resize": resize, "crop": crop, "mean": mean, "std": std}
     of_data = {"images": images, "labels": labels, "masks": _named(masks or [])}
-    of_data |= {"coco": coco, "yolo": yolo, "labelme": labelme}
+    of_data |= {"coco": coco, "yolo": yolo, "labelme": labelme, "voc": voc, "kitti": kitti}
+    of_data |= {"split": split, "fps": fps}
     say(f"Scanning within a budget of {budget:,} passes through the model (--budget).")
     with progress_bars() as progress:
         results = run_scan(

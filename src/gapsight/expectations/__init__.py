@@ -4,6 +4,7 @@ from gapsight.core.answer import Answer
 from gapsight.core.claim import Assessment, Claim
 from gapsight.expectations.base import Expectation, NothingToFollow, Unchanged
 from gapsight.expectations.classes import KeepsAnswer, KeepsLabel, StaysIn
+from gapsight.expectations.embeddings import KeepsNeighbour, StaysSimilar
 from gapsight.expectations.label_sets import SameLabels
 from gapsight.expectations.masks import KeepsMask
 from gapsight.expectations.no_new_objects import NoNewObjects
@@ -19,12 +20,14 @@ __all__ = [
     "KeepsAnswer",
     "KeepsLabel",
     "KeepsMask",
+    "KeepsNeighbour",
     "NoNewObjects",
     "NotDrawnTo",
     "NothingToFollow",
     "SameLabels",
     "StaysDetected",
     "StaysIn",
+    "StaysSimilar",
     "StaysWithin",
     "Unchanged",
 ]
@@ -38,5 +41,6 @@ def default_expectation(task: str) -> Expectation:
         "detection": StaysDetected(),
         "segmentation": KeepsMask(),
         "regression": StaysWithin(tolerance=0.1, relative=0.1),
+        "embedding": StaysSimilar(),
     }
     return defaults[task]

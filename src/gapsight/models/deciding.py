@@ -1,10 +1,14 @@
 """The one place where a model's reading is completed: by its output's names, then by trial."""
 
+from torch import nn
+
 from gapsight.core.errors import InputError
 from gapsight.core.reading import Grounds
 from gapsight.models.box_lists import names_boxes, per_image
 from gapsight.models.box_reading import decide_boxes
+from gapsight.models.declared import configured_classes
 from gapsight.models.detections import Detections, has_queries
+from gapsight.models.embeddings import Embedding, decide_by_name, decide_vector, sign_of_features
 from gapsight.models.heads import Classes, Features, Head, MultiLabel, Values
 from gapsight.models.labels import Labels
 from gapsight.models.meaning import decide_meaning
@@ -19,6 +23,7 @@ HEADS: dict[str, type[Head]] = {
     "detection": Detections,
     "segmentation": Segments,
     "regression": Values,
+    "embedding": Embedding,
     "features": Features,
 }
 
@@ -27,18 +32,22 @@ def head_for(reading: Reading, labels: Labels | None) -> Head:
     return HEADS[reading.get("task") or "classification"](reading, labels)
 
 
-def decide(head: Head, trial: Trial, *, channels_last: bool, configured: int | None) -> Head:
-    """Settle what the reading of `head` leaves open, and give the head that it calls for.
-
-    `configured` is the number of classes in the configuration of a module, if it has one.
-    """
+def decide(head: Head, trial: Trial, *, channels_last: bool, module: nn.Module | None) -> Head:
+    """Settle what the reading of `head` leaves open, and give the head that it calls for."""
     if "task" not in head.reading:
         if _gives_boxes(head, trial):
             head.reading.decide("declared", "its output names boxes", task="detection")
+        elif sign := sign_of_features(head, trial, module):
+            head.reading.decide("tried", sign, task="features")
         head.reading.decide("assumed", task="classification")
         head = head_for(head.reading, head.labels)
     if isinstance(head, Detections):
-        decide_boxes(head, trial, configured)
+        decide_boxes(head, trial, configured_classes(module))
+        return head
+    if isinstance(head, Embedding | Features):
+        decide_by_name(head, trial)
+    if isinstance(head, Embedding):
+        decide_vector(head, trial)
         return head
     decide_part(head, trial)
     if isinstance(head, Segments):

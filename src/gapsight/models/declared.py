@@ -12,6 +12,7 @@ from gapsight.models.preprocessing import Preprocessing
 from gapsight.models.reading import decisions
 
 HUGGING_FACE_TASKS = ("ForImageClassification", "ForObjectDetection", "ForSemanticSegmentation")
+TORCHVISION_HEADS = ("fc", "head", "heads", "classifier")
 
 _CHANNEL_COUNTS = (1, 3)
 _PROBLEMS = {"regression": "regression", "multi_label_classification": "multilabel"}

@@ -147,7 +147,7 @@ class Classes(Head):
             raise InputError(
                 f"The model's output has the shape {tuple(scores.shape)}, and a classifier gives "
                 "one row of scores per image. If it is none, state its `task`: detection, "
-                "segmentation or regression."
+                "segmentation, regression or embedding."
             )
         return scores.reshape(len(scores), -1)
 

@@ -1,7 +1,7 @@
 """A network together with everything needed to feed it and to read it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -16,7 +16,6 @@ from gapsight.core.reading import Decision
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
 from gapsight.models.deciding import decide, head_for
-from gapsight.models.declared import configured_classes
 from gapsight.models.heads import Features
 from gapsight.models.labels import Labels
 from gapsight.models.modes import eval_mode, full_precision
@@ -69,7 +68,13 @@ class Model:
         """Those that were stated or came with the weights. `known_labels` may be mere numbers."""
         self._decided = self._inspected = self._counted = False
         self._measuring_depth = 0
+        self.memo: dict[Hashable, Any] = {}
+        """What was computed with it since it was last inspected, such as a gallery's vectors."""
         self._forget()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may have other weights, or lie on another device."""
+        return vars(self) | {"memo": {}}
 
     @property
     def task(self) -> str:
@@ -87,9 +92,13 @@ class Model:
     @property
     def labels(self) -> Labels:
         if isinstance(self.head, Features):
+            task = self.reading[0]
+            doubt = f" That was guessed, as {task.because}: `task: classification` overrules it."
             raise InputError(
-                f"{self.name} has no classifier: it gives features, and no classes. Name weights "
-                "that have one, or state `task: regression` to watch the features themselves."
+                f"{self.name} has no classifier: it gives features, and no classes. State `task: "
+                "embedding` to test the features themselves, or name weights that have one."
+                + doubt
+                * task.guessed
             )
         if self.known_labels is None:
             raise InputError(f"The classes of {self.name} are unknown until it has seen an image.")
@@ -180,6 +189,7 @@ class Model:
                 self._inspected = True
             return self.forward(inputs)
 
+        self.memo.clear()
         with self.measuring():
             noise = torch.rand(1, *sample.image.shape, generator=stream("probe")).to(self.device)
             settled = self.preprocessing
@@ -266,16 +276,17 @@ class Model:
         if not self.fully_declared:
             steps = self.preprocessing
             trial = Trial(self._raw, like.detach(), steps.normalise, photos, self.batch)
-            configured = configured_classes(self.module)
             self.head = decide(
-                self.head, trial, channels_last=steps.channels_last, configured=configured
+                self.head, trial, channels_last=steps.channels_last, module=self.module
             )
             self._count_classes(self._read(trial.noise.raw, trial.noise.inputs))
         self._decided = True
 
     def _count_classes(self, output: Tensor) -> None:
         count, labels = self.head.class_count(output), self.known_labels
-        if labels is None:
+        if self.task == "embedding":
+            self.known_labels = Labels(())
+        elif labels is None:
             self.known_labels = Labels.numbered(count or _UNCOUNTED_CLASSES)
         elif len(labels) == 1 and count == 2 and self.task in ("classification", "segmentation"):
             absent = "background" if self.task == "segmentation" else f"not {labels.names[0]}"

@@ -12,7 +12,7 @@ from gapsight.models.heads import OUTPUT_NAMES, Head, is_integer, is_row_each, p
 from gapsight.models.meaning import adds_up
 from gapsight.models.trial import Pass, Trial
 
-_NAMES_OF_SCORES = ("logits", "scores", "probabilities", "probs")
+NAMES_OF_SCORES = ("logits", "scores", "probabilities", "probs")
 # Layers of features are seldom narrower, and their widths are mostly multiples of it.
 _FEATURES = 32
 
@@ -27,7 +27,7 @@ def decide_part(head: Head, trial: Trial) -> None:
     named = [name for name in OUTPUT_NAMES if name in parts]
     keys = list(dict.fromkeys([*named, *parts]))
     fitting = {key: parts[key] for key in keys if _fits(head.task, parts[key])}
-    if named and named[0] in _NAMES_OF_SCORES:
+    if named and named[0] in NAMES_OF_SCORES:
         reading.decide("declared", "by its name", output=named[0])
     # If the first part is unfit, the task is more likely another, which the head will ask for.
     elif fitting and (keys[0] in fitting or not reading.is_guessed("task")):

@@ -7,6 +7,8 @@ from gapsight.core.reading import Decision, Grounds
 _FIELDS = {
     "task": "task",
     "output": "output_key",
+    "pooling": "pooling",
+    "prompts": "prompts",
     "layout": "outputs",
     "scores": "outputs",
     "classes": "labels",

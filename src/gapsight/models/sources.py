@@ -11,14 +11,14 @@ from gapsight.core.fields import CodeReference, resolve_path
 from gapsight.core.user_code import anchor_reference, load_attribute
 from gapsight.models.declared import declared_by_module
 from gapsight.models.exported import load_exported
-from gapsight.models.hugging_face import load_hugging_face
+from gapsight.models.hugging_face import NO_PROMPTS, Wish, load_hugging_face
 from gapsight.models.keras_files import is_keras, load_keras, prefer_torch_backend, wrap_keras
 from gapsight.models.model import Model
 from gapsight.models.onnx_files import load_onnx
 from gapsight.models.weights import load_weights
-from gapsight.models.zoos import load_timm, load_torchvision
+from gapsight.models.zoos import load_timm, load_torchvision, without_classifier
 
-_ZOOS = {"timm": load_timm, "torchvision": load_torchvision, "hf": load_hugging_face}
+_ZOOS = ("timm", "torchvision", "hf")
 _FILES = {".onnx": load_onnx, ".pt2": load_exported, ".keras": load_keras}
 _WEIGHTS_ALONE = (".pt", ".pth", ".ckpt", ".safetensors", ".bin")
 _CHOICES = (
@@ -68,7 +68,16 @@ def source_name(source: Any) -> str:
     return source.name if isinstance(source, Model) else _name_of(source)
 
 
-def load_source(source: Any, weights: Path | None) -> Model:
+def load_source(source: Any, weights: Path | None, wish: Wish) -> Model:
+    if (
+        isinstance(source, str)
+        and not isinstance(source, CodeReference)
+        and source.startswith("hf:")
+    ):
+        with at_field("source"):
+            return load_hugging_face(source.removeprefix("hf:"), weights, wish)
+    if wish.prompts:
+        raise InputError(NO_PROMPTS, ("prompts",))
     if callable(source):
         return _wrap(source, source_name(source), origin=None)
     if isinstance(source, CodeReference):
@@ -78,7 +87,8 @@ def load_source(source: Any, weights: Path | None) -> Model:
         raise InputError("This file holds its own weights. Remove `weights`.", ("weights",))
     with at_field("source"):
         if zoo in _ZOOS:
-            return _ZOOS[zoo](name, weights)
+            model = (load_timm if zoo == "timm" else load_torchvision)(name, weights)
+            return without_classifier(model) if wish.task == "embedding" else model
         return _FILES[Path(source).suffix.lower()](Path(source))
 
 

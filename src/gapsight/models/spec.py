@@ -25,19 +25,26 @@ from gapsight.core.hashing import digest
 from gapsight.core.reading import Decision
 from gapsight.core.spec import Spec, base_folder, refuse_field
 from gapsight.models.detections import YOLO_AS_ROWS, BoxFormat, BoxUnits, Layout
+from gapsight.models.embeddings import Pooling
 from gapsight.models.heads import Meaning
+from gapsight.models.hugging_face import Wish
 from gapsight.models.label_files import BUILT_IN, read_labels
 from gapsight.models.model import Model
 from gapsight.models.modes import plain_autograd
 from gapsight.models.preprocessing import Preprocessing
 from gapsight.models.reading import Reading, decisions
 from gapsight.models.sources import load_source, parse_source, source_name
+from gapsight.models.zero_shot import parse_prompts
 
-Task = Literal["classification", "multilabel", "detection", "segmentation", "regression"]
+Task = Literal[
+    "classification", "multilabel", "detection", "segmentation", "regression", "embedding"
+]
 
 _MOST_SIDE = 16384
 _Pixels = Annotated[int, Field(gt=0, le=_MOST_SIDE)]
 Side = _Pixels | tuple[_Pixels, _Pixels]
+
+_Texts = str | list[str]
 
 _OF_CLASSES = {"classification", "multilabel", "segmentation"}
 _GEOMETRY = ("resize", "crop", "letterbox")
@@ -75,6 +82,13 @@ class ModelSpec(Spec):
         Annotated[Any, PlainValidator(_labels, json_schema_input_type=str | list[str])] | None
     ) = None
     task: Task | None = None
+    prompts: (
+        Annotated[
+            Any, PlainValidator(parse_prompts, json_schema_input_type=_Texts | dict[str, _Texts])
+        ]
+        | None
+    ) = None
+    """For a zero-shot model: a text for each class, or templates whose {} stands for a label."""
 
     resize: Side | None = None
     """The short side, or the height and width."""
@@ -108,6 +122,8 @@ class ModelSpec(Spec):
     """The overlap above which the weaker of two raw YOLO boxes is dropped."""
     output_key: NonNegativeInt | str | None = None
     """Which part of a tuple or mapping is the answer: its number from 0, or its name."""
+    pooling: Pooling | None = None
+    """How an embedding is made of a model's tokens: the first one, or their mean."""
 
     _earlier: tuple[Decision, ...] = PrivateAttr(())
 
@@ -129,6 +145,12 @@ class ModelSpec(Spec):
             "outputs": is_yolo
             and self.task not in (None, "detection")
             and "This is a detector's output. Remove `task`.",
+            "prompts": self.prompts
+            and self.task not in (None, "classification", "multilabel")
+            and "Prompts make a classifier. Remove them, or `task`.",
+            "labels": self.labels
+            and self.task == "embedding"
+            and "An embedding has no classes. Remove this.",
             "nms": self.nms is not None
             and not is_yolo
             and "Only raw YOLO outputs need this. Remove it, or state `outputs`.",
@@ -145,12 +167,13 @@ class ModelSpec(Spec):
         return twin
 
     def load(self) -> Model:
+        with at_field("labels"):
+            stated = read_labels(self.labels) if self.labels else None
         # Builders draw initial weights: the same ones every time, and none of the user's numbers.
         with plain_autograd(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            base = load_source(self.source, self.weights)
-        with at_field("labels"):
-            labels = read_labels(self.labels) if self.labels else base.listed_labels
+            base = load_source(self.source, self.weights, Wish(self.task, self.prompts, stated))
+        labels = base.listed_labels if stated is None else stated
         known = self._known(Reading(base.known))
         return Model(
             base.network,
@@ -175,17 +198,33 @@ class ModelSpec(Spec):
         if layout and declared.get("layout") == "rows":
             raise InputError(YOLO_AS_ROWS, ("outputs",))
         own = declared.get("task")
-        if own == "features" and task != "regression":
+        if own == "features" and task not in ("regression", "embedding"):
             return list(declared)
+        if own == "embedding" and (
+            task not in (None, own, "regression") or (self.labels and not task)
+        ):
+            raise InputError(
+                "This model gives an embedding, and no classes. Remove this, or name another.",
+                ("task" if task else "labels",),
+            )
+        if (task or own) != "embedding" and self.pooling:
+            raise InputError("This is for `task: embedding`. Add that.", ("pooling",))
+        if task == "embedding" and own not in (None, task, "features") and self.output_key is None:
+            raise InputError(
+                f"This model's task is {own}. Give the part of it that makes the embedding.",
+                ("task",),
+            )
         kept = list(declared)
         if task not in (None, own):
             alike = {task, own} <= _OF_CLASSES or own is None
             kept = [
-                one for one in kept if one.about == "output" or (alike and one.about == "scores")
+                one
+                for one in kept
+                if one.about in ("output", "prompts") or (alike and one.about == "scores")
             ]
-        scores = None if layout or (task or own) == "regression" else self.outputs
+        scores = None if layout or (task or own) in ("regression", "embedding") else self.outputs
         stated = {"task": task, "output": self.output_key, "layout": layout, "scores": scores}
-        return [*decisions("stated", "", **stated, **of_detector), *kept]
+        return [*decisions("stated", "", pooling=self.pooling, **stated, **of_detector), *kept]
 
     def _origin(self, base: Model) -> str | None:
         # A model that is loaded already is no live object: its own origin stands for it.

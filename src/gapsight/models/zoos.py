@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from gapsight.core.errors import InputError, suggest
 from gapsight.core.hashing import digest
-from gapsight.models.declared import declared_by_module
+from gapsight.models.declared import TORCHVISION_HEADS, declared_by_module
 from gapsight.models.imagenet import imagenet_labels, imagenet_of, labels_named
 from gapsight.models.model import Model
 from gapsight.models.preprocessing import Preprocessing
@@ -58,12 +59,15 @@ def load_timm(name: str, weights: Path | None) -> Model:
     names = getattr(module, "pretrained_cfg", {}).get("label_names")
     count = getattr(module, "num_classes", 0)
     labels = imagenet_of(count) if count in (1000, published.num_classes) else None
+    known = declared_by_module(module) or _CLASSIFIER
+    if known is not _CLASSIFIER and weights is None:  # The user's own file may have lost its head.
+        known = decisions("declared", "it has no classifier", task="embedding")
     return Model(
         module.eval().requires_grad_(False),
         name=f"timm:{name}",
         preprocessing=preprocessing,
         labels=labels_named(list(names)) if names and weights is None else labels,
-        known=declared_by_module(module) or _CLASSIFIER,
+        known=known,
         origin=digest("timm", timm.__version__, name),
     )
 
@@ -101,6 +105,29 @@ def load_torchvision(name: str, weights: Path | None) -> Model:
         labels=imagenet_labels() if count == 1000 else None,
         known=_CLASSIFIER,
         origin=digest("torchvision", torchvision.__version__, name),
+    )
+
+
+def without_classifier(model: Model) -> Model:
+    """A classifier that was just loaded from timm or torchvision, giving its last layer's input."""
+    module: Any = model.module
+    if hasattr(module, "reset_classifier"):
+        module.reset_classifier(0)
+    else:
+        layers = [name for name, one in module.named_modules() if isinstance(one, nn.Linear)]
+        last = [name for name in layers if name.partition(".")[0] in TORCHVISION_HEADS]
+        if not last:
+            raise InputError(
+                f"{model.name} has no last linear layer to take off. Name a builder that returns "
+                "its features."
+            )
+        module.set_submodule(last[-1], nn.Identity())
+    return Model(
+        module.eval(),
+        name=model.name,
+        preprocessing=model.preprocessing,
+        known=decisions("declared", task="embedding"),
+        origin=model.origin,
     )
 
 
