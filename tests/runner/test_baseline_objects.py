@@ -11,8 +11,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import gapsight as gs
+from gapsight.checks.invariance.subjects import Subject, pair_up
 from gapsight.cli import app
-from gapsight.runner.same_object import Subject, pair_up
 from gapsight.workflows.export.choosing import choose
 from support.project import TURN, write_suite
 

@@ -1,6 +1,6 @@
 """What every check reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from gapsight.core.display import Displayed, Row
@@ -9,6 +9,12 @@ from gapsight.core.sample import Unreadable
 Status = Literal["failed", "inconclusive", "passed", "measured"]
 Figures = dict[str, tuple[float | None, str]]
 """By title, each as a number and in words."""
+
+
+def some_of(names: Sequence[str], most: int = 3, between: str = ", ") -> str:
+    """`a, b, c and 4 more`."""
+    rest = len(names) - most
+    return between.join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 class CheckResult(Displayed):

@@ -1,7 +1,12 @@
 """A model's output for one image, in a form that people and files can read."""
 
+from typing import Literal
+
 from gapsight.core.record import Record
-from gapsight.core.sample import Box
+from gapsight.core.sample import Box, Ignore
+
+Match = Literal["found", "missed", "false_box"]
+"""How a detector's answer to an unchanged image stands to one annotation, or to none."""
 
 
 class ClassScore(Record):
@@ -18,6 +23,13 @@ class Detection(Record):
     """In the pixels of the saved image."""
     followed: bool = False
     """Whether this is the box that the finding is about."""
+
+
+class AnnotatedBox(Record):
+    label: str
+    box: Box
+    """In the pixels of the saved image."""
+    ignore: Ignore | None = None
 
 
 class MaskRuns(Record):
@@ -45,3 +57,5 @@ class Answer(Record):
     mask: MaskRuns | None = None
     values: tuple[float, ...] = ()
     """A regressor's first outputs."""
+    was: str | None = None
+    """Where `text` picks one of several outputs: that same one, for the unchanged image."""

@@ -1,8 +1,8 @@
 """What the phases measure, as findings store it. Paths are relative to the run's folder."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from gapsight.core.answer import Answer
+from gapsight.core.answer import AnnotatedBox, Answer, Match
 from gapsight.core.intervals import Rate
 from gapsight.core.record import Record
 from gapsight.core.sample import Box
@@ -24,6 +24,17 @@ class Outcome(Record):
     """Below zero, the expectation is broken."""
     target_score: float | None = None
     """The probability of the search's target, if it had one."""
+    match: Match | None = None
+    """Of an unchanged image whose objects of this class are annotated."""
+    annotations: tuple[AnnotatedBox, ...] = ()
+    """Of an unchanged image: the annotations that its claim rests on."""
+
+    def beside(self, after: "Outcome | None") -> Self:
+        """This unchanged image's outcome, in words about the output that `after` speaks of."""
+        if after is None or after.answer.was is None:
+            return self
+        answer = self.answer.model_copy(update={"text": after.answer.was})
+        return self.model_copy(update={"answer": answer})
 
 
 class Step(Record):
@@ -167,6 +178,10 @@ class Examination(Record):
     ladder: tuple[Rung, ...] = ()
     """Each change that was tried, where the check lists several."""
     notes: tuple[str, ...] = ()
+
+    def aligned(self) -> Self:
+        """With `before` and `after` about the same output."""
+        return self.model_copy(update={"before": self.before and self.before.beside(self.after)})
 
     def fails(self, fail_on: Grade) -> bool:
         return is_failing(self.verdict, self.grade, fail_on)

@@ -15,6 +15,7 @@ from gapsight.engine.cases import Case, Picture
 from gapsight.engine.prediction import Oracle
 from gapsight.engine.records import Outcome, Verdict
 from gapsight.expectations.base import NothingToFollow, Unchanged
+from gapsight.expectations.objects import BoxClaim
 from gapsight.regions.base import MissingRegion, Region
 
 NOT_FINITE = "The model's output is not finite (NaN or infinite)"
@@ -110,7 +111,11 @@ def _weigh(entry: Screened, before: Outcome | None) -> Screened:
     claim = entry.case.claim
     if before is None:
         return entry.settled("inconclusive", f"{NOT_FINITE} on the unchanged image.")
+    if isinstance(claim, BoxClaim):
+        before = before.model_copy(update={"match": claim.match, "annotations": claim.annotations})
     entry = replace(entry, before=before)
+    if isinstance(claim, BoxClaim) and claim.already_wrong:
+        return entry.settled("already_wrong", claim.already_wrong)
     if before.margin < 0:
         reason = f"The unchanged image gives {before.answer.text}, which breaks “{claim.text}”."
         return entry.settled("already_wrong", reason)

@@ -9,11 +9,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from gapsight.core.answer import Detection
+from gapsight.core.answer import AnnotatedBox, Detection, Match
 from gapsight.core.claim import Assessment, Claim
 from gapsight.core.errors import at_field
 from gapsight.core.fields import ClassNames, Share
-from gapsight.core.sample import Sample
+from gapsight.core.sample import Annotation, Sample
 from gapsight.data import Data
 from gapsight.expectations.base import Expectation
 from gapsight.expectations.outlines import overlaps_after
@@ -42,6 +42,10 @@ class BoxClaim(Claim):
     cropped: tuple[bool, ...] = (False,) * 4
     """Whether the photo goes on past the left, top, right and bottom of that part."""
     motion: Tensor | None = None
+    match: Match | None = None
+    annotations: tuple[AnnotatedBox, ...] = ()
+    already_wrong: str | None = None
+    """Why the annotations leave nothing to search for, if so."""
 
     @property
     def window(self) -> Tensor:
@@ -111,6 +115,10 @@ class OfDetector(Expectation):
     def _assess_one(self, found: Candidates, claim: BoxClaim) -> tuple[Tensor, Tensor, Tensor]:
         """One image's margin, loss and score."""
 
+    def _group_of(self, model: Model, index: int) -> list[str | int]:
+        """The entries of `classes` that name a class. Within them it stays the same object."""
+        return [entry for entry in self.classes or () if index in model.labels.find(entry)]
+
     def _usable(self, output: Tensor) -> Candidates:
         """One image's boxes. An unusable detection would hide a new object, or read as lost."""
         found = Candidates.of(output)
@@ -135,6 +143,10 @@ class OfDetector(Expectation):
             )
             for row in rows
         )
+
+
+def as_stored(annotation: Annotation) -> AnnotatedBox:
+    return AnnotatedBox(label=annotation.label, box=annotation.box, ignore=annotation.ignore)
 
 
 def surest_first(found: Candidates, among: Tensor) -> list[int]:

@@ -1,5 +1,7 @@
 """Boxes and masks in coordinates that run from 0 to 1 across the model's input."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -26,6 +28,13 @@ def in_photo(model: Model, sample: Sample, box: Tensor) -> Box:
     return xs[0], ys[0], xs[1], ys[1]
 
 
+def in_input(model: Model, sample: Sample, boxes: Sequence[Box]) -> Tensor:
+    """(M, 4) for boxes in the sample's pixels. They may reach past the model's crop."""
+    left, top, right, bottom = model.preprocessing.frame(sample.size)
+    shifted = torch.tensor(boxes).view(-1, 4) - torch.tensor([left, top] * 2)
+    return shifted / torch.tensor([right - left, bottom - top] * 2)
+
+
 def region_in_input(model: Model, sample: Sample, region: Tensor, size: torch.Size) -> Tensor:
     """Which cells of a grid of `size` across the model's input hold any of the region."""
     left, top, right, bottom = (round(edge) for edge in model.preprocessing.frame(sample.size))
@@ -48,6 +57,11 @@ def overlaps(boxes: Tensor, others: Tensor) -> Tensor:
     if not len(others):
         return boxes.new_zeros(len(boxes))
     return overlap_of(boxes[:, None], others[None]).amax(1)
+
+
+def shares_inside(boxes: Tensor, others: Tensor) -> Tensor:
+    """The greatest share of each of (D, 4) boxes that lies inside any of (M, 4) others."""
+    return area(clipped(boxes[:, None], others[None])).amax(1) / (area(boxes) + _TINY)
 
 
 def overlap_of(boxes: Tensor, others: Tensor) -> Tensor:

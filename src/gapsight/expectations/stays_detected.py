@@ -2,14 +2,21 @@
 
 import math
 from collections import Counter
-from typing import ClassVar, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 import torch
+from pydantic import BeforeValidator
 from torch import Tensor
 
-from gapsight.core.answer import Answer
+from gapsight.core.answer import Answer, Match
 from gapsight.core.claim import Claim
-from gapsight.core.sample import Box, Sample
+from gapsight.core.errors import at_field
+from gapsight.core.fields import ClassName, ClassNames
+from gapsight.core.sample import Annotation, Box, Sample
+from gapsight.data import Data
 from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.expectations.objects import (
     FAR,
@@ -17,6 +24,7 @@ from gapsight.expectations.objects import (
     OfDetector,
     Overlap,
     Score,
+    as_stored,
     in_words,
     of_classes,
     surest,
@@ -26,11 +34,13 @@ from gapsight.expectations.places import (
     area,
     clipped,
     cropped_sides,
+    in_input,
     in_photo,
     moved_boxes,
     overlaps,
     seen_part,
 )
+from gapsight.expectations.truth import NONE, Truth, class_of
 from gapsight.models import Model
 from gapsight.models.detections import Candidates
 
@@ -38,6 +48,26 @@ from gapsight.models.detections import Candidates
 _LEAST_IN_VIEW = 0.8
 # What a whole overlap weighs against the score's log-odds, so that a search pushes on both.
 _OVERLAP_WEIGHT = 4
+# As in Pascal VOC. A stricter `overlap` is about the model's own box, not about how one was drawn.
+_ANNOTATION_OVERLAP = 0.5
+
+
+def _listed(given: Any) -> Any:
+    if isinstance(given, bool):
+        return None if given else ()
+    return (given,) if isinstance(given, str | int) else given
+
+
+@dataclass(frozen=True)
+class _Object:
+    """A detection or a missed annotation: its class, and its box in the model's input."""
+
+    index: int
+    box: Tensor
+    match: Match | None = None
+    annotation: Annotation | None = None
+    ignored: bool = False
+    """Whether it is neither right nor wrong, as in a crowd."""
 
 
 class StaysDetected(OfDetector):
@@ -50,8 +80,26 @@ class StaysDetected(OfDetector):
     """Follow only objects that the unchanged image gives this score. By default, `score`."""
     interchangeable: bool = False
     """Whether an object may turn into any other of `classes`."""
+    annotated: Annotated[
+        tuple[ClassName, ...] | None,
+        BeforeValidator(_listed, json_schema_input_type=ClassNames | bool | None),
+    ] = None
+    """The classes whose every object is annotated, so that any other box of theirs is a false
+    one. By default, those of the data's annotations. `false` follows every box."""
 
     score_name: ClassVar[str] = "score of the object"
+
+    def check(self, model: Model, data: Data) -> None:
+        super().check(model, data)
+        with at_field("annotated"):
+            model.labels.find_all(self.annotated or ())
+
+    def fitted(self, model: Model, data: Data) -> Self:
+        """With `annotated` filled in from the data."""
+        if self.annotated is not None or not data.object_labels:
+            return self
+        classes = {class_of(model.labels, name) for name in data.object_labels} - {NONE}
+        return self.model_copy(update={"annotated": tuple(sorted(classes))})
 
     def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:
         found, sample = self._usable(unchanged.output), unchanged.sample
@@ -60,35 +108,105 @@ class StaysDetected(OfDetector):
         wanted = model.labels.find_all(self.classes) if self.classes else None
         sure = self._detected(found, max(self.score, self.follow_from or 0))
         rows = surest_first(found, sure & of_classes(found, wanted) & (area(boxes) > 0))
+        detected = [_Object(int(found.classes[row]), boxes[row]) for row in rows]
+        annotated = self._annotated(model, sample, wanted)
+        objects = self._matched(model, sample, detected, annotated, seen) if annotated else detected
         claims: list[Claim] = []
         numbers: Counter[str] = Counter()
-        followed: list[int] = []
-        for row in rows:
-            index = int(found.classes[row])
-            name, box = model.labels.name(index), in_photo(model, sample, boxes[row])
+        followed: list[_Object] = []
+        for one in objects:
+            name, box = model.labels.name(one.index), in_photo(model, sample, one.box)
             numbers[name] += 1
-            # Without suppression, as in DETR, one object may have several boxes.
-            alike = boxes[[other for other in followed if found.classes[other] == index]]
-            repeated = overlaps(boxes[row, None], alike) >= self.overlap
-            if _touches(box, unchanged.region) and not repeated:
-                followed.append(row)
-                accepted, words = self._accepted(model, index)
-                claims.append(
-                    BoxClaim(
-                        f"stays detected as {words}",
-                        reference=boxes[row, None],
-                        object=f"{name} {numbers[name]}",
-                        box=box,
-                        accepted=accepted,
-                        seen=seen,
-                        cropped=cropped_sides(model, sample),
-                    )
+            place = one.annotation.box if one.annotation else box
+            if one.ignored or not _touches(place, unchanged.region) or self._repeats(one, followed):
+                continue
+            followed.append(one)
+            accepted, words = self._accepted(model, one.index)
+            claims.append(
+                BoxClaim(
+                    f"stays detected as {words}",
+                    reference=one.box[None],
+                    object=f"{name} {numbers[name]}",
+                    box=box,
+                    accepted=accepted,
+                    seen=seen,
+                    cropped=cropped_sides(model, sample),
+                    match=one.match,
+                    annotations=(as_stored(one.annotation),) if one.annotation else (),
+                    already_wrong=self._already_wrong(one.match, name),
                 )
-        if not claims:
+            )
+        # Where the annotations show that there is nothing to find, the model is not wrong.
+        if not claims and not annotated:
             what = " or ".join(map(model.labels.describe, self.classes or ())) or "object"
             where = " that touches the region" if rows else ""
             raise NothingToFollow(f"The model finds no {what} in the unchanged image{where}.")
         return claims
+
+    def _annotated(self, model: Model, sample: Sample, wanted: list[int] | None) -> set[int]:
+        """The watched classes of which this sample's annotations hold every object."""
+        if not sample.annotated:
+            return set()
+        if self.annotated is None:  # Data that is read as a stream tells no classes beforehand.
+            classes = {class_of(model.labels, one.label) for one in sample.objects} - {NONE}
+        else:
+            classes = set(model.labels.find_all(self.annotated))
+        return classes if wanted is None else classes.intersection(wanted)
+
+    def _matched(
+        self,
+        model: Model,
+        sample: Sample,
+        detected: list[_Object],
+        annotated: set[int],
+        seen: Tensor,
+    ) -> list[_Object]:
+        """`detected` as the annotations judge them, and then the objects that were missed."""
+
+        def groups(classes: Iterable[int]) -> list[int]:
+            return [self._accepted(model, int(index))[0][0] for index in classes]
+
+        truth = Truth.of(sample, model.labels)
+        whole = in_input(model, sample, [one.box for one in sample.objects]).to(seen)
+        in_view = clipped(whole, seen)
+        own = [int(index) if index in annotated else NONE for index in truth.classes]
+        matches = replace(
+            truth,
+            boxes=np.array([in_photo(model, sample, box) for box in in_view]).reshape(-1, 4),
+            classes=np.array(groups(own), np.int64),
+            resembles=np.array(groups(truth.resembles), np.int64),
+        ).match(
+            [in_photo(model, sample, one.box) for one in detected],
+            groups(one.index for one in detected),
+            [min(self.overlap, _ANNOTATION_OVERLAP)],
+        )
+        objects = []
+        for one, at, ignored in zip(detected, matches.objects[0], matches.ignored[0], strict=True):
+            if at != NONE:
+                objects.append(replace(one, match="found", annotation=sample.objects[at]))
+            elif ignored or one.index not in annotated:
+                objects.append(replace(one, ignored=bool(ignored)))
+            else:
+                objects.append(replace(one, match="false_box"))
+        for at in np.flatnonzero(matches.counted & ~matches.found[0]).tolist():
+            if area(in_view[at]) >= _LEAST_IN_VIEW * area(whole[at]) > 0:
+                objects.append(_Object(own[at], in_view[at], "missed", sample.objects[at]))
+        return objects
+
+    def _repeats(self, one: _Object, followed: list[_Object]) -> bool:
+        """Without suppression, as in DETR, one object may have several boxes."""
+        alike = [other.box for other in followed if other.index == one.index]
+        if one.annotation or not alike:
+            return False
+        return bool(overlaps(one.box[None], torch.stack(alike)) >= self.overlap)
+
+    def _already_wrong(self, match: Match | None, name: str) -> str | None:
+        if match == "false_box":
+            return f"No {name} is annotated where the model finds one in the unchanged image."
+        if match == "missed":
+            least = max(self.score, self.follow_from or 0)
+            return f"The model misses this annotated {name} already, at a score of {least:g}."
+        return None
 
     def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
         assert isinstance(claim, BoxClaim)
@@ -120,11 +238,9 @@ class StaysDetected(OfDetector):
 
     def _accepted(self, model: Model, index: int) -> tuple[tuple[int, ...], str]:
         """An object keeps its class, or stays in the group by which `classes` names it."""
-        entries = [
-            entry
-            for entry in self.classes or ()
-            if self.interchangeable or index in model.labels.find(entry)
-        ]
+        entries = self._group_of(model, index)
+        if entries and self.interchangeable:
+            entries = list(self.classes or ())
         if not entries:
             return (index,), model.labels.name(index)
         words = " or ".join(map(model.labels.describe, entries))

@@ -71,7 +71,8 @@ class StaysWithin(Expectation):
         name = model.labels.name(index)
         prefix = f"{name} " if name != str(index) else f"value {name}: " * (len(output) > 1)
         values = tuple(float(f"{value:.7g}") for value in output[:_MOST_VALUES_STORED].tolist())
-        return Answer(text=f"{prefix}{float(output[index]):.4g}", values=values)
+        text, was = (f"{prefix}{float(one[index]):.4g}" for one in (output, claim.reference))
+        return Answer(text=text, values=values, was=was if len(output) > 1 else None)
 
     def _allowed(self, reference: Tensor) -> Tensor:
         return (self.relative * reference.abs()).clamp(min=self.tolerance)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError
 
 from gapsight.checks import Invariance
-from gapsight.checks.invariance.results import Finding
+from gapsight.checks.invariance.results import Finding, Subject, pair_up
 from gapsight.checks.shortcuts.results import Cue, Review
 from gapsight.core.errors import InputError
 from gapsight.core.files import write_atomically
@@ -21,7 +21,6 @@ from gapsight.core.spec import Kind, Spec
 from gapsight.core.text import read_text
 from gapsight.core.version import FORMAT
 from gapsight.engine import WEAKEST_FIRST, Grade
-from gapsight.runner.same_object import Subject, pair_up
 
 # A gap without a grade has only its margin to go by, which moves a little with every retraining.
 _DEEPER = 0.25

@@ -1,17 +1,16 @@
 """Apply a baseline's decisions to a check's result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import singledispatch
 from pathlib import Path
 
 from gapsight.checks import Check, Invariance
-from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed
-from gapsight.checks.results import CheckResult
+from gapsight.checks.invariance.findings import SEARCHED
+from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed, Subject
+from gapsight.checks.results import CheckResult, some_of
 from gapsight.checks.shortcuts.results import Cue, Review, ShortcutsResult
 from gapsight.runner.baseline import Baseline, CueEntry, Entry, entries_for, terms_of
 from gapsight.runner.results import Results
-
-_MOST_NAMED = 3
 
 
 @singledispatch
@@ -44,14 +43,21 @@ def _of_findings(
         for at, finding in listed.items()
         if finding.verdict == "no_gap_found" and matched[at].review == "accepted"
     ]
-    gone = [f"{sample} ({part})" if part else sample for sample, part in fixed]
-    notes = [*result.notes, *_notes(listed.values(), gone, file)]
+    unjudged = _unjudged(entries, matched, listed)
+    notes = [*result.notes, *_notes(listed.values(), [_name(*one) for one in fixed], file)]
+    if unjudged:
+        notes.append(_unjudged_note([f"{_name(*name)}, {why}" for name, why in unjudged]))
     if not entries and any(b.check == check.name and b.findings for b in baseline.checks):
         notes.append(
             "The baseline's entries for this check were made for another change, region or "
             "expectation, so they cover nothing."
         )
-    standing = Reviewed(terms=terms, file=file and str(file), fixed=tuple(fixed))
+    standing = Reviewed(
+        terms=terms,
+        file=file and str(file),
+        fixed=tuple(fixed),
+        unjudged=tuple(name for name, _ in unjudged),
+    )
     update = {"findings": findings, "notes": tuple(notes), "baseline": standing}
     return result.model_copy(update=update | (check.tally(findings) if entries else {}))
 
@@ -63,8 +69,13 @@ def _of_cues(
     entries = baseline.cue_entries(result.name)
     cues = [_decided_cue(cue, entries[cue.id]) if cue.id in entries else cue for cue in result.cues]
     gone = [entry.cue for entry in entries.values() if is_gone(entry, result)]
-    notes = *result.notes, *_notes(cues, gone, file)
-    update = {"cues": tuple(cues), "notes": notes, "baseline": file and str(file)}
+    notes = [*result.notes, *_notes(cues, gone, file)]
+    judged = {*gone, *(cue.id for cue in cues)}
+    if unjudged := [
+        e.cue for e in entries.values() if e.review == "accepted" and e.cue not in judged
+    ]:
+        notes.append(_unjudged_note([f"{name}, not examined" for name in unjudged]))
+    update = {"cues": tuple(cues), "notes": tuple(notes), "baseline": file and str(file)}
     reviews: dict[str, Review] = {cue.id: cue.review for cue in cues if cue.review}
     return result.model_copy(update=update).reviewed(reviews)
 
@@ -105,6 +116,29 @@ def rightly_used(run: Results, baseline: Path | None = None) -> list[Cue]:
     return marked
 
 
+def _unjudged(
+    entries: Mapping[Subject, Entry], matched: Mapping[int, Entry], listed: Mapping[int, Finding]
+) -> list[tuple[tuple[str, str | None], str]]:
+    """The accepted gaps that were neither found again nor shown to be gone, and why."""
+    findings = {matched[at].subject: finding for at, finding in listed.items()}
+    unjudged = []
+    for subject, entry in entries.items():
+        finding = findings.get(subject)
+        if entry.review != "accepted" or (finding and finding.verdict in SEARCHED):
+            continue
+        why = finding.verdict.replace("_", " ") if finding else "not followed in this run"
+        unjudged.append(((entry.sample, finding.object if finding else entry.object), why))
+    return unjudged
+
+
+def _unjudged_note(named: Sequence[str]) -> str:
+    return f"Accepted in the baseline, but not judged, and so not fixed: {some_of(named, between='; ')}."
+
+
+def _name(sample: str, object: str | None) -> str:
+    return f"{sample} ({object})" if object else sample
+
+
 def _decided(finding: Finding, entry: Entry) -> Finding:
     if entry.review == "accepted" and finding.verdict != "gap":
         return finding
@@ -125,10 +159,8 @@ def _decided_cue(cue: Cue, entry: CueEntry) -> Cue:
 def _notes(decided: Iterable[Finding | Cue], gone: Sequence[str], file: Path | None) -> list[str]:
     notes = []
     if gone:
-        named = ", ".join(gone[:_MOST_NAMED])
-        rest = f" and {len(gone) - _MOST_NAMED:,} more" if len(gone) > _MOST_NAMED else ""
         notes.append(
-            f"Accepted in the baseline, but no longer found: {named}{rest}. "
+            f"Accepted in the baseline, but no longer found: {some_of(gone)}. "
             "`gapsight accept --prune` removes such entries."
         )
     if outgrown := sum(one.review is None and one.review_note is not None for one in decided):

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError
 
 from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
+from gapsight.checks.invariance.annotations import annotation_notes, without_false_boxes
 from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.health import checked
 from gapsight.checks.invariance.heat_maps import explained
@@ -26,7 +27,7 @@ from gapsight.core.streams import derive_seed
 from gapsight.cues.stated import AboutCue
 from gapsight.data import Data
 from gapsight.engine import Controls, EvidenceField, MetamorphicTest
-from gapsight.expectations import Expectation, default_expectation
+from gapsight.expectations import Expectation, StaysDetected, default_expectation
 from gapsight.regions import Region
 from gapsight.regions.foreground import resolved
 from gapsight.search import Auto, Search
@@ -87,6 +88,7 @@ class Invariance(Check, PassRule, SampleChoice):
             findings = self.survey.completed(
                 findings, test, data, side, lambda test, few: self._examine(test, few, context)[1]
             )
+        findings, false_boxes = without_false_boxes(findings)
         notes: list[str] = []
         if self.health_check:
             findings, notes = checked(findings, test, data, context)
@@ -97,10 +99,17 @@ class Invariance(Check, PassRule, SampleChoice):
         return InvarianceResult(
             name=self.name,
             statement=self.statement,
-            notes=(*notes, *([str(pull)] if pull else []), *self._notes(test)),
+            notes=(
+                *notes,
+                *([str(pull)] if pull else []),
+                *annotation_notes(findings, false_boxes, self._expectation(context), context),
+                *self._notes(test),
+            ),
+            false_boxes=false_boxes,
             pull=pull,
             healthy=not notes if self.health_check else None,
-            settings=self._settings(test.expect),
+            settings=self._settings(self._expectation(context)),
+            searches=_searches(test),
             score_name=test.expect.score_name,
             target=None if target is None else labels.describe(target),
             findings=findings,
@@ -109,10 +118,12 @@ class Invariance(Check, PassRule, SampleChoice):
 
     def fitted(self, context: Context) -> MetamorphicTest:
         """What this check stands for with the context's model and data."""
-        expect = self.expect or default_expectation(context.model.task)
+        expect = self._expectation(context)
         data = self.selected(context.data, context.model, context.seed)
         with at_field("expect"):
             expect.check(context.model, data)
+        if isinstance(expect, StaysDetected):
+            expect = expect.fitted(context.model, context.data)
         region = self.region and resolved(self.region, context.data)
         if region:
             with at_field("region"):
@@ -138,6 +149,9 @@ class Invariance(Check, PassRule, SampleChoice):
             downscale=bool(self.survey and self.survey.downscale),
         )
 
+    def _expectation(self, context: Context) -> Expectation:
+        return self.expect or default_expectation(context.model.task)
+
     def _examine(
         self, test: MetamorphicTest, data: Data, context: Context
     ) -> tuple[list[Path], Findings]:
@@ -159,3 +173,7 @@ class Invariance(Check, PassRule, SampleChoice):
             f"{plan.search.steps:,} steps."
             for plan in test.plans
         )
+
+
+def _searches(test: MetamorphicTest) -> tuple[dict[str, Any], ...]:
+    return tuple({"kind": plan.search.kind, "steps": plan.search.steps} for plan in test.plans)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, overload
 
 from gapsight.checks.stability.results import Explanation
+from gapsight.core.answer import Match
 from gapsight.core.display import Displayed, Row
 from gapsight.core.intervals import Rate
 from gapsight.core.spool import Spool
@@ -24,6 +25,9 @@ class Finding(Examination, Displayed):
     """What the baseline says. An accepted gap fails nothing; an invalid finding is in no rate."""
     review_note: str | None = None
     """The baseline's note on it, or why its entry there no longer covers it."""
+
+    def title(self) -> str:
+        return f"{self.sample} ({self.object})" if self.object else self.sample
 
     def row(self) -> Row:
         """The finding as flat values. Every finding has the same columns."""
@@ -54,20 +58,21 @@ class Finding(Examination, Displayed):
             "smallest": smallest.words if smallest else None,
             "image": self.image,
             "original": self.original,
+            "match": before.match if before else None,
         }
 
     def as_example(self) -> str:
         """What a failing test prints: a gap by its smallest change, anything else by its reason."""
-        name = f"{self.sample} ({self.object})" if self.object else self.sample
+        name = self.title()
         if self.verdict != "gap" or self.before is None or self.after is None:
             return f"{name}: {self.reason}"
         smallest = self.evidence and self.evidence.smallest
-        shown = smallest or self
+        shown, after = smallest or self, smallest.after if smallest else self.after
         facts = {
             "smallest change" if smallest else "change": shown.words,
             "expected": f"the answer {self.expected}",
-            "before": self.before.answer.text,
-            "after": (smallest.after if smallest else self.after).answer.text,
+            "before": self.before.beside(after).answer.text,
+            "after": after.answer.text,
             "grade": self.grade,
             "baseline": self.review_note,
             "image": shown.image and Path(self._home.folder or "", shown.image),
@@ -90,6 +95,7 @@ class Brief(NamedTuple):
     """Its label, or else the model's first answer."""
     mistake: str | None
     """What the worst image was taken for, unless that is an expected class."""
+    match: Match | None
 
     def fails(self, fail_on: Grade) -> bool:
         return is_failing(self.verdict, self.grade, fail_on)
@@ -109,6 +115,7 @@ class Brief(NamedTuple):
             labelled=finding.label is not None,
             class_name=finding.label or (before.answer.label if before else None),
             mistake=after.answer.label if after and mistaken else None,
+            match=before.match if before else None,
         )
 
 
@@ -116,6 +123,12 @@ def gap_rate(findings: Iterable[Finding | Brief], fail_on: Grade = "borderline")
     """Gaps of grade `fail_on` or stronger, among the findings that were searched to a verdict."""
     failing = [one.fails(fail_on) for one in findings if one.verdict in SEARCHED]
     return Rate.of(sum(failing), len(failing))
+
+
+def missed_rate(findings: Iterable[Brief]) -> Rate:
+    """The annotated objects that the model misses in the unchanged images."""
+    missed = [one.match == "missed" for one in findings if one.match in ("found", "missed")]
+    return Rate.of(sum(missed), len(missed))
 
 
 class Findings(Sequence[Finding]):

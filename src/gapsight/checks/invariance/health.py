@@ -83,4 +83,4 @@ def _cases(findings: Findings, test: MetamorphicTest, data: Data, oracle: Oracle
 
     entries = test.screen(list(islice(samples(), len(wanted))), oracle)
     # A random model's claim may be broken this time, and still shows how far it moves.
-    return [entry.case for entry in entries if entry.case and entry.before]
+    return [e.case for e in entries if e.case and e.before and e.before.match in (None, "found")]

@@ -33,6 +33,6 @@ class InvarianceJob(Job):
         oracle = Oracle(work.model, self.test.expect, work.batch_size, fused, work.cache)
         writer = ImageWriter(work.folder, self.folder_name)
         loop = Loop(self.test, oracle, writer, work.on_progress)
-        found = loop.run(work.samples)
+        found = [one.aligned() for one in loop.run(work.samples)]
         write_logits(loop.logits, work.folder)
         (work.folder / _FINDINGS_FILE).write_bytes(_WRITTEN.dump_json(found))

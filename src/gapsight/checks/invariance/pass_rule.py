@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from gapsight.checks.invariance.findings import SEARCHED, Brief, Findings, gap_rate
+from gapsight.checks.invariance.findings import SEARCHED, Brief, Findings, gap_rate, missed_rate
 from gapsight.checks.results import Status
 from gapsight.core.fields import Share
 from gapsight.core.intervals import Rate
@@ -21,6 +21,7 @@ class PassRule(Spec):
     """The share of searched samples that may have such a gap."""
     allow_inconclusive: Share = 0
     allow_already_wrong: Share = 0.5
+    """The share of the findings, and of the annotated objects, that may be wrong unchanged."""
     min_samples: int = Field(default=1, ge=1)
     """A pass needs this many samples that were searched to a verdict."""
 
@@ -38,7 +39,8 @@ class PassRule(Spec):
         rate = gap_rate(findings, self.fail_on)
         graded = {grade: grades[grade] for grade in reversed(WEAKEST_FIRST) if grades[grade]}
         new = Rate.of(sum(gap.review is None for gap in gaps), rate.total)
-        status = self._status(counts, new)
+        missed = missed_rate(findings)
+        status = self._status(counts, new, missed)
         summary = self._summary(counts, graded, rate, new, invalid, findings)
         if status == "passed" and not whole.covers(self.min_samples):
             status = "inconclusive"
@@ -50,19 +52,21 @@ class PassRule(Spec):
             "grades": graded,
             "fail_on": self.fail_on,
             "gap_rate": rate,
+            "missed": missed if missed.total else None,
             "by_class": {
                 name: gap_rate(own, self.fail_on) for name, own in sorted(by_class.items())
             },
             "mistaken_for": dict(Counter(gap.mistake for gap in gaps if gap.mistake).most_common()),
         }
 
-    def _status(self, counts: Counter[Verdict], rate: Rate) -> Status:
+    def _status(self, counts: Counter[Verdict], rate: Rate, missed: Rate) -> Status:
         if rate.value > self.allow_gaps:
             return "failed"
         doubtful = (
             rate.total == 0
             or counts["inconclusive"] / counts.total() > self.allow_inconclusive
             or counts["already_wrong"] / counts.total() > self.allow_already_wrong
+            or missed.value > self.allow_already_wrong
         )
         return "inconclusive" if doubtful else "passed"
 
@@ -82,6 +86,9 @@ class PassRule(Spec):
             if grades and (ungraded := counts["gap"] - sum(grades.values())):
                 split += f", {ungraded:,} not graded"
             parts = [f"Gaps in {counts['gap']:,} of {tested}" + (f" ({split})" if split else "")]
+            real = sum(one.verdict == "gap" and one.match == "found" for one in findings)
+            if real < counts["gap"] and any(one.match for one in findings):
+                parts.append(f"{real:,} of these on annotated objects")
             if rate.count == 0:
                 parts.append(f"none is {self.fail_on} or stronger")
             elif accepted := rate.count - new.count:
@@ -92,6 +99,8 @@ class PassRule(Spec):
             parts = [f"No gap found in {tested}" if rate.total else "Nothing was tested"]
         if counts["already_wrong"]:
             parts.append(f"{counts['already_wrong']:,} already wrong")
+        if (missed := missed_rate(findings)).count:
+            parts[-1] += f" (it misses {missed.count:,} of {missed.total:,} annotated objects)"
         if counts["inconclusive"]:
             parts.append(f"{counts['inconclusive']:,} inconclusive")
         if invalid:

@@ -11,6 +11,12 @@ from pydantic import Field, PlainSerializer, PlainValidator
 from gapsight.checks.invariance.findings import Finding as Finding
 from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.findings import gap_rate as gap_rate
+from gapsight.checks.invariance.subjects import LEAST_OVERLAP as LEAST_OVERLAP
+from gapsight.checks.invariance.subjects import Subject as Subject
+from gapsight.checks.invariance.subjects import class_of as class_of
+from gapsight.checks.invariance.subjects import followed_box as followed_box
+from gapsight.checks.invariance.subjects import overlap as overlap
+from gapsight.checks.invariance.subjects import pair_up as pair_up
 from gapsight.checks.results import CheckResult, Figures
 from gapsight.core.display import Row
 from gapsight.core.intervals import Rate
@@ -44,6 +50,8 @@ class Reviewed(Record):
     file: str | None = None
     fixed: tuple[tuple[str, str | None], ...] = ()
     """The samples and objects whose accepted gaps were not found again."""
+    unjudged: tuple[tuple[str, str | None], ...] = ()
+    """Those whose accepted gaps the run could not judge: already wrong, inconclusive or absent."""
 
 
 class Pull(Record):
@@ -77,6 +85,11 @@ class InvarianceResult(CheckResult):
     fail_on: Grade = "fragile"
     gap_rate: Rate = Rate.of(0, 0)
     """Gaps of grade `fail_on` or stronger, among the findings that were searched to a verdict."""
+    missed: Rate | None = None
+    """The annotated objects that a detector misses in the unchanged images."""
+    false_boxes: dict[str, int] | None = None
+    """By sample, its boxes there that match no annotation. They are not followed, and are no
+    findings. None if no annotations were used."""
     by_class: dict[str, Rate] = {}
     mistaken_for: dict[str, int] = {}
     """The answers that those gaps gave instead, commonest first."""
@@ -85,6 +98,8 @@ class InvarianceResult(CheckResult):
     """Whether the health check found nothing amiss; None if it was turned off."""
     settings: dict[str, Any] = {}
     """The check as a suite file would state it, with its expectation filled in."""
+    searches: tuple[dict[str, Any], ...] = ()
+    """The search that each change got. `auto` chooses by the model."""
     baseline: Reviewed | None = None
     findings: FindingsField = Field(default_factory=Findings)
 

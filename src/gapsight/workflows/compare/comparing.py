@@ -6,12 +6,11 @@ from pathlib import Path
 
 from scipy.stats import binomtest
 
-from gapsight.checks.invariance.results import COUNTS, Finding, InvarianceResult
+from gapsight.checks.invariance.results import COUNTS, Finding, InvarianceResult, Subject, pair_up
 from gapsight.checks.results import CheckResult
 from gapsight.report.phrases import name_of
 from gapsight.report.wording import counted
 from gapsight.runner import Results
-from gapsight.runner.same_object import Subject, pair_up
 from gapsight.workflows.compare.results import ComparedCheck, Comparison, Measure, Pairs
 
 Pair = tuple[Finding | None, Finding | None]

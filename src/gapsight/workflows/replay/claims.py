@@ -4,7 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gapsight.checks.invariance.results import Finding
+from gapsight.checks.invariance.results import (
+    LEAST_OVERLAP,
+    Finding,
+    class_of,
+    followed_box,
+    overlap,
+)
 from gapsight.core.claim import Claim
 from gapsight.core.errors import InputError
 from gapsight.core.sample import Box
@@ -14,7 +20,6 @@ from gapsight.expectations.base import NothingToFollow, Unchanged
 from gapsight.models import Model
 from gapsight.models.labels import Labels
 from gapsight.report.phrases import expectation
-from gapsight.runner.same_object import LEAST_OVERLAP, class_of, followed_box, overlap
 
 _FIELDS_OF_CLASSES = ("classes", "values")
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.core.errors import InputError
-from gapsight.core.sample import Sample
+from gapsight.core.sample import Annotation, Sample
 from gapsight.data.images import read_image
 from gapsight.engine import NOT_FINITE, Case, Oracle, Picture, Smallest, reaches
 from gapsight.expectations.base import NothingToFollow, Unchanged
@@ -89,6 +89,10 @@ def _read(finding: Finding, folder: Path, model: Model) -> _Saved:
         sources.append(smallest)
     region = read_saved(folder, finding.region, finding.sample).image[0] if finding.region else None
     original = replace(image(finding.original), label=finding.label)
+    # They tell a real object from a new one. A followed object is known by its place alone.
+    if finding.before and not finding.object:
+        drawn = (Annotation(a.label, a.box, ignore=a.ignore) for a in finding.before.annotations)
+        original = replace(original, objects=tuple(drawn))
     return _Saved(original, region, [(source, image(source.image)) for source in sources])
 
 
@@ -119,4 +123,4 @@ def _judged(
     telling = broken[0] if broken else 0
     source = saved.changed[telling][0]
     shown = {"after": afters[telling], "image": source.image, "words": source.words}
-    return {"state": state, "before": before, **shown}
+    return {"state": state, "before": before.beside(afters[telling]), **shown}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from gapsight.checks.invariance.results import Finding
+from gapsight.checks.invariance.findings import Finding
 from gapsight.core.sample import Box
 
 LEAST_OVERLAP = 0.5
@@ -22,11 +22,25 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, finding: Finding) -> Self:
         box = followed_box(finding) if finding.object else None
+        if finding.before and finding.before.match == "missed":
+            box = finding.before.annotations[0].box
+        return cls._at(finding, class_of(finding.object), box)
+
+    @classmethod
+    def annotated(cls, finding: Finding) -> Self:
+        """By the object's annotation, if it has one, which is the same for every model."""
+        if not (finding.before and finding.before.match in ("found", "missed")):
+            return cls.of(finding)
+        (drawn,) = finding.before.annotations
+        return cls._at(finding, drawn.label, drawn.box)
+
+    @classmethod
+    def _at(cls, finding: Finding, name: str, box: Box | None) -> Self:
         if box is None or finding.size is None:
             return cls(finding.sample, finding.object, None)
         sides = finding.size[::-1] * 2
         left, top, right, bottom = (round(a / b, 4) for a, b in zip(box, sides, strict=True))
-        return cls(finding.sample, class_of(finding.object), (left, top, right, bottom))
+        return cls(finding.sample, name, (left, top, right, bottom))
 
     def likeness(self, other: "Subject") -> float:
         if self == other:
