@@ -65,6 +65,7 @@ def run(model, data, out=None, baseline=None, **fields):
         change={"kind": "blur", "sigma": "2%"},
         search={"kind": "grid", "steps": 3},
         evidence=False,
+        health_check=False,
         **fields,
     )
     return gs.run(gs.Suite(model=model, data=data, checks=[check], baseline=baseline), out)
@@ -103,7 +104,7 @@ def test_missed_objects_count_against_allow_already_wrong(tmp_path):
 
 def test_only_objects_in_the_region_and_in_view_are_missed(tmp_path):
     data = street(tmp_path, [0, 4, 5, 9])
-    left = {"kind": "box", "box": [0, 0, 0.47, 1]}
+    left = {"kind": "box", "box": [0, 0, 60, 64]}
     assert run(detector([0]), data, region=left)["blur"].missed.total == 2
     cropped = detector(resize=64, crop=64)
     assert run(cropped, data)["blur"].missed.total == 2

@@ -1,14 +1,14 @@
 """What every check reports."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
+from gapsight.checks.comparison import ComparedCheck, side_by_side
+from gapsight.checks.comparison import Figures as Figures
 from gapsight.core.display import Displayed, Row
 from gapsight.core.sample import Unreadable
 
 Status = Literal["failed", "inconclusive", "passed", "measured"]
-Figures = dict[str, tuple[float | None, str]]
-"""By title, each as a number and in words."""
 
 
 def some_of(names: Sequence[str], most: int = 3, between: str = ", ") -> str:
@@ -32,6 +32,9 @@ class CheckResult(Displayed):
     unreadable: tuple[Unreadable, ...] = ()
     seconds: float = 0
 
+    gates: ClassVar[bool] = False
+    """Whether its comparison tests if B is worse."""
+
     def rows(self) -> list[Row]:
         """Flat rows for a data frame: one for each of its `scores`, or else one for the check."""
         own = self.model_dump(mode="json", include={"scores"}).get("scores")
@@ -50,6 +53,14 @@ class CheckResult(Displayed):
     def differences(self, other: Self) -> list[str]:
         """How this check (A) was measured unlike its namesake in another run (B)."""
         return []
+
+    def compare(self, other: Self | None) -> ComparedCheck:
+        """This check (A) beside its namesake in another run (B), if that has one."""
+        a, b = ({"status": (None, x.status), **x.figures()} if x else {} for x in (self, other))
+        notes = self.differences(other) if other else []
+        return ComparedCheck(
+            name=self.name, kind=self.kind, measures=side_by_side(a, b), notes=tuple(notes)
+        )
 
     def json_parts(self) -> Iterator[bytes]:
         """Its JSON in pieces, so that a long result need not fit into memory."""

@@ -9,6 +9,7 @@ from gapsight.checks.invariance.findings import SEARCHED
 from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed, Subject
 from gapsight.checks.results import CheckResult, some_of
 from gapsight.checks.shortcuts.results import Cue, Review, ShortcutsResult
+from gapsight.core.hashing import digest
 from gapsight.runner.baseline import Baseline, CueEntry, Entry, entries_for, terms_of
 from gapsight.runner.results import Results
 
@@ -55,6 +56,7 @@ def _of_findings(
     standing = Reviewed(
         terms=terms,
         file=file and str(file),
+        entries=digest(sorted(e.model_dump_json() for e in entries.values())) if entries else None,
         fixed=tuple(fixed),
         unjudged=tuple(name for name, _ in unjudged),
     )
@@ -132,7 +134,8 @@ def _unjudged(
 
 
 def _unjudged_note(named: Sequence[str]) -> str:
-    return f"Accepted in the baseline, but not judged, and so not fixed: {some_of(named, between='; ')}."
+    some = some_of(named, between="; ")
+    return f"Accepted in the baseline, but not judged, and so not fixed: {some}."
 
 
 def _name(sample: str, object: str | None) -> str:

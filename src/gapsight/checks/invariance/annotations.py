@@ -31,7 +31,9 @@ def annotation_notes(
             f"{some_of(list(false_boxes))}. If the annotations leave real objects out, give "
             "`expect` the field `annotated: false`."
         )
-    if isinstance(expect, StaysDetected) and expect.annotated is None and not expect.classes:
+    if not isinstance(expect, StaysDetected) or expect.annotated is not None:
+        return notes
+    if not expect.classes or false_boxes is None:
         labels = context.model.labels
         if unknown := [x for x in context.data.object_labels if class_of(labels, x) == NONE]:
             notes.append(

@@ -1,7 +1,7 @@
 """A finding, and any number of them in little memory."""
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, overload
 
@@ -154,6 +154,9 @@ class Findings(Sequence[Finding]):
 
     def where(self, wanted: Callable[[Brief], object]) -> Self:
         return self._view(row for row in self._rows if wanted(self._briefs[row]))
+
+    def without(self, positions: Container[int | None]) -> Self:
+        return self._view(row for at, row in enumerate(self._rows) if at not in positions)
 
     def covers(self, samples: int) -> bool:
         """Whether that many samples, or more, were searched to a verdict that stands."""

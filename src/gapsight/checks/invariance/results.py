@@ -4,10 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
+from gapsight.checks.comparison import ComparedCheck
+from gapsight.checks.invariance.comparing import Side, paired
 from gapsight.checks.invariance.findings import Finding as Finding
 from gapsight.checks.invariance.findings import Findings
 from gapsight.checks.invariance.findings import gap_rate as gap_rate
@@ -27,14 +29,18 @@ from gapsight.engine import (
     Verdict,
 )
 
-_NOT_COMPARED = ("name", "statement", "health_check")
-COUNTS = (*(f"{grade} gaps" for grade in reversed(WEAKEST_FIRST)), "already wrong", "inconclusive")
+_COUNTS = (*(f"{grade} gaps" for grade in reversed(WEAKEST_FIRST)), "already wrong", "inconclusive")
 """Compared only where a run has some."""
 _MOST_FINDINGS_EXPLAINED = 3
 
 
 def _as_findings(given: Any) -> Findings:
     return given if isinstance(given, Findings) else Findings(map(Finding.model_validate, given))
+
+
+def _without_empty_counts(check: ComparedCheck) -> ComparedCheck:
+    kept = tuple(one for one in check.measures if one.name not in _COUNTS or one.a or one.b)
+    return check.model_copy(update={"measures": kept})
 
 
 FindingsField = Annotated[
@@ -48,6 +54,8 @@ class Reviewed(Record):
     terms: dict[str, Any]
     """Its change, region and expectation. Entries made for other terms cover nothing."""
     file: str | None = None
+    entries: str | None = None
+    """A hash of its entries for this check, if it has any."""
     fixed: tuple[tuple[str, str | None], ...] = ()
     """The samples and objects whose accepted gaps were not found again."""
     unjudged: tuple[tuple[str, str | None], ...] = ()
@@ -103,6 +111,8 @@ class InvarianceResult(CheckResult):
     baseline: Reviewed | None = None
     findings: FindingsField = Field(default_factory=Findings)
 
+    gates: ClassVar[bool] = True
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         if update and "findings" in update:
             update = {**update, "findings": _as_findings(update["findings"])}
@@ -121,13 +131,40 @@ class InvarianceResult(CheckResult):
         )
         return {
             "gap rate": (rate.value, text) if rate.total else (None, "nothing was tested"),
-            **{title: (counts[title], f"{counts[title]:,}") for title in COUNTS},
+            **{title: (counts[title], f"{counts[title]:,}") for title in _COUNTS},
         }
 
     def differences(self, other: Self) -> list[str]:
-        fields = [name for name in self.settings | other.settings if name not in _NOT_COMPARED]
-        differing = [name for name in fields if self.settings.get(name) != other.settings.get(name)]
-        return [f"The two checks differ in: {', '.join(differing)}."] if differing else []
+        a, b = (one.baseline or Reviewed(terms={}) for one in (self, other))
+        if a.entries and b.entries:
+            alike = a.entries == b.entries
+        else:  # An earlier release did not record the entries.
+            alike = self._has_baseline() == other._has_baseline()
+        note = "The baselines differ, so the statuses do not compare. Accepted gaps count here."
+        return [] if alike else [note]
+
+    def compare(self, other: Self | None) -> ComparedCheck:
+        if other is None:
+            return _without_empty_counts(super().compare(None))
+        found = paired(self._side(), other._side())
+        a = self.model_copy(update={"findings": found.a})
+        plain = CheckResult.compare(a, other.model_copy(update={"findings": found.b}))
+        notes = *found.unfair, *found.notes, *self.differences(other)
+        update = {
+            "pairs": found.pairs,
+            "differences": tuple(found.differences),
+            "same_answers": found.same_answers,
+            "unfair": tuple(found.unfair),
+            "notes": notes,
+        }
+        return _without_empty_counts(plain.model_copy(update=update))
+
+    def _side(self) -> Side:
+        return Side(self.findings, self.settings, self.fail_on, self.searches, self.false_boxes)
+
+    def _has_baseline(self) -> bool:
+        listed = self.baseline and (self.baseline.entries or self.baseline.fixed)
+        return bool(listed) or any(one.review for one in self.findings.briefs())
 
     def _settle_in(self, folder: Path) -> None:
         super()._settle_in(folder)

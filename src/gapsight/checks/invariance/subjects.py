@@ -24,7 +24,7 @@ class Subject(NamedTuple):
         box = followed_box(finding) if finding.object else None
         if finding.before and finding.before.match == "missed":
             box = finding.before.annotations[0].box
-        return cls._at(finding, class_of(finding.object), box)
+        return cls.at(finding, class_of(finding.object), box)
 
     @classmethod
     def annotated(cls, finding: Finding) -> Self:
@@ -32,10 +32,10 @@ class Subject(NamedTuple):
         if not (finding.before and finding.before.match in ("found", "missed")):
             return cls.of(finding)
         (drawn,) = finding.before.annotations
-        return cls._at(finding, drawn.label, drawn.box)
+        return cls.at(finding, drawn.label, drawn.box)
 
     @classmethod
-    def _at(cls, finding: Finding, name: str, box: Box | None) -> Self:
+    def at(cls, finding: Finding, name: str, box: Box | None) -> Self:
         if box is None or finding.size is None:
             return cls(finding.sample, finding.object, None)
         sides = finding.size[::-1] * 2

@@ -1,66 +1,16 @@
 """What a comparison of two runs reports."""
 
+from collections import Counter
+
+from gapsight.checks.comparison import ComparedCheck, Turned, counted_names
+from gapsight.checks.results import some_of
 from gapsight.core.display import Row
 from gapsight.core.record import Record
 from gapsight.core.version import FORMAT
 from gapsight.report.notebook import as_card
+from gapsight.workflows.compare.gate import Verdict, distinct_clean, in_words
 
-
-class Measure(Record):
-    """One figure of a check in both runs. None where a run does not have it."""
-
-    name: str
-    a: float | None = None
-    b: float | None = None
-    a_text: str
-    b_text: str
-
-
-class Pairs(Record):
-    """The findings of the two runs, matched by sample and object. Invalid ones are left out."""
-
-    both: tuple[str, ...]
-    only_a: tuple[str, ...]
-    """A gap in A, and none found in B."""
-    only_b: tuple[str, ...]
-    neither: int
-    unjudged_in_b: tuple[str, ...]
-    """A gap in A that is already wrong, inconclusive or absent in B, and so is not fixed."""
-    unjudged_in_a: tuple[str, ...]
-    p_value: float | None
-    """McNemar's exact test of `only_a` against `only_b`."""
-
-
-class ComparedCheck(Record):
-    name: str
-    kind: str
-    measures: tuple[Measure, ...]
-    pairs: Pairs | None = None
-    notes: tuple[str, ...] = ()
-
-    def sentences(self) -> list[str]:
-        """What the pairs show, then the notes."""
-        if (pairs := self.pairs) is None:
-            return list(self.notes)
-        groups = {
-            "Gap in B, none found in A": pairs.only_b,
-            "Gap in A, none found in B": pairs.only_a,
-            "Gap in both": pairs.both,
-            "Gap in A, and no verdict in B (already wrong, inconclusive or absent)": (
-                pairs.unjudged_in_b
-            ),
-            "Gap in B, and no verdict in A": pairs.unjudged_in_a,
-        }
-        lines = [f"{title}: {_some(names)}" for title, names in groups.items() if names]
-        if pairs.p_value is not None:
-            fewer = "B" if len(pairs.only_b) < len(pairs.only_a) else "A"
-            told = (
-                f"{fewer} has fewer gaps, by more than chance"
-                if pairs.p_value < 0.05
-                else "Chance could explain the difference"
-            )
-            lines.append(f"{told} (McNemar's exact test, p = {pairs.p_value:.2g}).")
-        return [*lines, *self.notes]
+_MOST_CLASSES = 5
 
 
 class Comparison(Record):
@@ -71,6 +21,22 @@ class Comparison(Record):
     b: str
     checks: tuple[ComparedCheck, ...]
     notes: tuple[str, ...] = ()
+    """How the runs differ as wholes."""
+    verdict: Verdict = "too_small"
+    """Of B."""
+    reasons: tuple[str, ...] = ()
+    """The figures or the differences that the verdict rests on."""
+    unfair: tuple[str, ...] = ()
+    """Whatever could favour one model. With any, B can only be `worse` where it is fair."""
+    tolerance: float = 0
+    newly_wrong: tuple[Turned, ...] = ()
+    """The clean images, or their annotated objects, that A gets right and B does not."""
+    newly_right: tuple[Turned, ...] = ()
+
+    @property
+    def exit_status(self) -> int:
+        """As with `--strict`: 1 if B is worse; else 3 if that cannot be told; else 0."""
+        return {"worse": 1, "unfair": 3, "too_small": 3}.get(self.verdict, 0)
 
     def rows(self) -> list[Row]:
         """One row for each figure of each check, for `pandas.DataFrame`."""
@@ -91,8 +57,41 @@ class Comparison(Record):
             }
             for row in self.rows()
         ]
-        return as_card(f"A: {self.a}. B: {self.b}.", [*self.notes, *lines], rows)
+        lead = [*on_clean_images(self), headline(self), *grounds(self), *other_notes(self)]
+        return as_card(f"A: {self.a}. B: {self.b}.", [*lead, *lines], rows)
 
 
-def _some(names: tuple[str, ...], most: int = 3) -> str:
-    return f"{len(names):,} ({', '.join(names[:most])}{', …' if len(names) > most else ''})"
+def headline(comparison: Comparison) -> str:
+    return in_words(comparison.verdict, comparison.tolerance)
+
+
+def grounds(comparison: Comparison) -> list[str]:
+    """The verdict's reasons, and what is unfair besides."""
+    rest = [f"Unfair: {line}" for line in comparison.unfair if line not in comparison.reasons]
+    return [*comparison.reasons, *rest]
+
+
+def other_notes(comparison: Comparison) -> list[str]:
+    return [note for note in comparison.notes if note not in comparison.unfair]
+
+
+def on_clean_images(comparison: Comparison) -> list[str]:
+    """What every form of a comparison opens with. Nothing if no check knows the right answers."""
+    clean = distinct_clean(comparison.checks)
+    if not clean:
+        return []
+    wrong, right = comparison.newly_wrong, comparison.newly_right
+    names = counted_names([one.title() for one in wrong]) if wrong else "none"
+    lines = [f"Newly wrong on clean images: {names}. Newly right: {len(right) or 'none'}."]
+    if classes := classes_of(wrong):
+        counts = [f"{label} {count:,}" for label, count in classes.items()]
+        lines.append(f"Newly wrong by class: {some_of(counts, _MOST_CLASSES)}.")
+    repeated = Counter(one.title for _, one in clean)
+    for name, one in clean:
+        title = f"{one.title} in {name}" if repeated[one.title] > 1 else one.title
+        lines.append(f"Clean {title}: {one.scores_text()}, {one.change_text()}.")
+    return lines
+
+
+def classes_of(turned: tuple[Turned, ...]) -> dict[str, int]:
+    return dict(Counter(one.label for one in turned if one.label).most_common())
