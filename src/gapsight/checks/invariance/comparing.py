@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gapsight.checks.comparison import MARGIN, Difference, Pairs, Turned, differing, unlike_searches, unlike_settings
+from gapsight.checks.comparison import (
+    MARGIN,
+    Difference,
+    Pairs,
+    Turned,
+    differing,
+    unlike_searches,
+    unlike_settings,
+)
 from gapsight.checks.invariance.agreement import same_answers
 from gapsight.checks.invariance.findings import SEARCHED, Finding, Findings
 from gapsight.checks.invariance.subjects import Subject, pair_up
@@ -176,7 +184,9 @@ def paired(a: Side, b: Side) -> Paired:
     pairing = _Pairing(a, b)
     invalid: list[tuple[int | None, int | None]] = []
     for places in _matched(a, b):
-        pair = _Pair(*(None if k is None else s.findings[k] for k, s in zip(places, (a, b), strict=True)))
+        pair = _Pair(
+            *(None if k is None else s.findings[k] for k, s in zip(places, (a, b), strict=True))
+        )
         if any(one and one.review == "invalid" for one in pair):
             invalid.append(places)
         else:
@@ -239,9 +249,7 @@ def _holds(finding: Finding | None, fail_on: Grade) -> bool | None:
 def _turned(pair: _Pair) -> Turned:
     either = pair.either
     subject = Subject.annotated(either)
-    a_text, b_text = (
-        one.before.answer.text if one and one.before else "no answer" for one in pair
-    )
+    a_text, b_text = (one.before.answer.text if one and one.before else "no answer" for one in pair)
     return Turned(
         sample=either.sample,
         object=either.object,

@@ -5,7 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gapsight.checks.comparison import MARGIN, ComparedCurve, Difference, Line, Turned, differing, unlike_searches, unlike_settings
+from gapsight.checks.comparison import (
+    MARGIN,
+    ComparedCurve,
+    Difference,
+    Line,
+    Turned,
+    differing,
+    unlike_searches,
+    unlike_settings,
+)
 from gapsight.checks.paired import Counts, Swapped
 from gapsight.checks.sweep.outcomes import CLASS, IMAGE, RIGHT, SAID, SIZE, TOTAL, Outcomes
 from gapsight.core.errors import InputError
@@ -63,7 +72,9 @@ def compared(a: Side, b: Side, metric: str, titles: Callable[[str], str]) -> dic
             unfair = unfair or pairing.unlike_images()
             on_clean = pairing.on_clean() if a.labelled else []
             found["differences"] = (*on_clean, *([] if unfair else pairing.on_curves(shared)))
-            found["same_answers"] = None if a.labelled else pairing.same_answers()
+            # The outcomes of an expectation say whether it held, and not what was answered.
+            if not (a.labelled or a.settings.get("expect")):
+                found["same_answers"] = pairing.same_answers()
     except InputError as error:
         found["undecided"] = (f"A run's `details` folder is needed to test its curves. {error}",)
     return found | {"unfair": tuple(unfair), "notes": (*unfair, *notes)}
@@ -117,7 +128,10 @@ class _Pairing:
                     title = f"{curve} at {text}"
                     levels += _difference(part, title=title, on="changed", curve=curve)
         overall = [
-            (f"mean {self.titles(metric)} of all curves", _mean([s for m, _, s in means if m == metric]))
+            (
+                f"mean {self.titles(metric)} of all curves",
+                _mean([s for m, _, s in means if m == metric]),
+            )
             for metric in (self.metrics if len(curves) > 1 else ())
         ]
         tiers = [

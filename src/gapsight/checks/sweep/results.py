@@ -1,11 +1,14 @@
 """What a sweep reports. Scores run from 0 to 1, and paths are relative to the run's folder."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
+from gapsight.checks.comparison import ComparedCheck, Line
 from gapsight.checks.results import CheckResult, Figures
+from gapsight.checks.sweep.comparing import Series, Side, compared
 from gapsight.checks.sweep.outcomes import Outcomes
 from gapsight.core.display import Row
 from gapsight.core.errors import InputError, suggest
@@ -124,6 +127,8 @@ class SweepResult(CheckResult):
     settings: dict[str, Any] = {}
     """The check as a suite file would state it."""
 
+    gates: ClassVar[bool] = True
+
     def curve(self, change: str) -> Curve:
         by_name = {curve.change: curve for curve in self.curves}
         if change not in by_name:
@@ -158,6 +163,39 @@ class SweepResult(CheckResult):
             found[f"mean {title} under {curve.change}"] = curve.mean(self.metric)
         found |= {"mPC": self.mpc, "rPC": self.rpc, "mCE": self.mce}
         return {name: (value, percent(value)) for name, value in found.items() if value is not None}
+
+    def compare(self, other: Self | None) -> ComparedCheck:
+        plain = super().compare(other)
+        if other is None:
+            return plain
+        sides = (one._side(self.metric) for one in (self, other))
+        found = compared(next(sides), next(sides), self.metric, title_of)
+        doubts = (f"{side}: {x}" for side, one in (("A", self), ("B", other)) for x in one.doubts)
+        undecided = *found.get("undecided", ()), *doubts
+        return plain.model_copy(update=found | {"undecided": undecided})
+
+    def _side(self, metric: str) -> Side:
+        curves = {}
+        for curve in self.curves:
+            cases = {"under": curve.points, "at worst under": [one.worst for one in curve.points]}
+            for words, given in cases.items():
+                if not given or len(levels := [one for one in given if one]) < len(given):
+                    continue
+                is_mean = words == "under"
+                line = Line(
+                    amounts=(curve.start, *(one.amount for one in curve.points)),
+                    scores=(self.clean.get(metric), *(one.scores.get(metric) for one in levels)),
+                    texts=("clean", *(one.text for one in curve.points)),
+                    pictures=(
+                        self.picture,
+                        *(x.picture if is_mean else None for x in curve.points),
+                    ),
+                )
+                outcomes = [partial(self.outcomes, one) for one in levels]
+                search = None
+                curves[f"{words} {curve.change}"] = Series(curve.unit, line, outcomes, search)
+        clean = partial(self.outcomes, self.unchanged)
+        return Side(self.settings, self.against == "labels", clean, curves)
 
     def curve_lines(self) -> list[str]:
         """Each curve in a sentence."""

@@ -50,14 +50,19 @@ def decide(
     # A clean test that another holds whole is shown, but that other one speaks for it.
     speaking = {id(one) for _, one in clean}
     own = [
-        [tested(one) if one.on == "changed" or id(one) in speaking else one for one in c.differences]
+        [
+            tested(one) if one.on == "changed" or id(one) in speaking else one
+            for one in c.differences
+        ]
         for c in checks
     ]
     named = [(c.name, one) for c, tests in zip(checks, own, strict=True) for one in tests]
     verdict, reasons = _verdict(named, unfair, gating, tolerance)
     if verdict in ("worse", "unfair"):  # Then no gain makes B a winner.
         withheld = {"verdict": None}
-        own = [[d.model_copy(update=withheld) if d.verdict == "better" else d for d in x] for x in own]
+        own = [
+            [d.model_copy(update=withheld) if d.verdict == "better" else d for d in x] for x in own
+        ]
     decided = [
         check.model_copy(update={"differences": tuple(tests)})
         for check, tests in zip(checks, own, strict=True)
