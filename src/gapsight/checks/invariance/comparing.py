@@ -175,8 +175,8 @@ class _Pairing:
             return []
         more, fewer = ("A", "B") if a > b else ("B", "A")
         return [
-            f"Of {a + b + both:,} findings, {max(a, b):,} have a verdict only in {more}. In {fewer} "
-            "they are inconclusive or absent, or the model finds nothing there to follow."
+            f"Of {a + b + both:,} findings, {max(a, b):,} have a verdict only in {more}. "
+            f"In {fewer} they are inconclusive or absent, or the model finds nothing to follow."
         ]
 
 
