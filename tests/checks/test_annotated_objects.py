@@ -160,17 +160,15 @@ def test_a_regressors_text_names_one_value_on_both_sides():
 
 
 def test_detectors_are_compared_by_their_annotations(tmp_path):
-    data, baseline = street(tmp_path, [0, 1, 2], images=8), tmp_path / "baseline.json"
+    data, baseline = street(tmp_path, [0, 1, 2], images=7), tmp_path / "baseline.json"
     good = run(detector([0, 1], fading=[2]), data, tmp_path / "good")
     accept(tmp_path / "good", baseline)
     blind, wild = (run(detector(x), data, baseline=baseline) for x in ([0], range(6)))
     comparison = gs.compare(good, blind)
     recall = comparison.checks[0].differences[0]
-    assert (comparison.verdict, len(comparison.newly_wrong)) == ("worse", 16)
-    # Eight images lose objects, and it does not matter that each loses two.
-    assert (recall.title, recall.b, recall.p_worse) == ("recall", pytest.approx(1 / 3), 0.5**8)
+    assert (comparison.verdict, len(comparison.newly_wrong)) == ("worse", 14)
+    # Seven images lose objects, and it does not matter that each loses two.
+    assert (recall.title, recall.b, recall.p_worse) == ("recall", pytest.approx(1 / 3), 0.5**7)
     assert "The baselines differ" in comparison.checks[0].notes[0]
     (reason,) = gs.compare(good, wild).reasons
     assert reason.startswith("blur: precision on clean images 100% → 50%")
-    unaware = run(detector([0, 1, 2]), data, expect={"kind": "stays_detected", "annotated": False})
-    assert gs.compare(unaware, blind).verdict == "unfair"

@@ -96,9 +96,9 @@ class StaysDetected(OfDetector):
 
     def fitted(self, model: Model, data: Data) -> Self:
         """With `annotated` filled in from the data."""
-        if self.annotated is not None or not data.object_labels:
+        if self.annotated is not None or not data.declared_labels:
             return self
-        classes = {class_of(model.labels, name) for name in data.object_labels} - {NONE}
+        classes = {class_of(model.labels, name) for name in data.declared_labels} - {NONE}
         return self.model_copy(update={"annotated": tuple(sorted(classes))})
 
     def claims(self, model: Model, unchanged: Unchanged) -> list[Claim]:

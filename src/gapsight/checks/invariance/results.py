@@ -163,7 +163,9 @@ class InvarianceResult(CheckResult):
         return Side(self.findings, self.settings, self.fail_on, self.searches, self.false_boxes)
 
     def _has_baseline(self) -> bool:
-        listed = self.baseline and (self.baseline.entries or self.baseline.fixed)
+        if self.baseline is None:
+            return False
+        listed = self.baseline.entries or self.baseline.fixed
         return bool(listed) or any(one.review for one in self.findings.briefs())
 
     def _settle_in(self, folder: Path) -> None:
