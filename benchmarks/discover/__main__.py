@@ -8,7 +8,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from discover import cases, cost, examining, peers, real, tables
+from discover import cases, cost, examining, peers, precision, real, tables
 
 OF_A_CASE = {
     "discover": examining.examine,
@@ -44,9 +44,12 @@ def main():
     parser.add_argument("--tuning", action="store_true", help="The cases that were tuned on.")
     parser.add_argument("--tasks", nargs="+", default=cases.TASKS, help="Only these, to share out.")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/out/discover"))
+    parser.add_argument("--bfloat16", action="store_true", help="Run the networks in it.")
     given = parser.parse_args()
     if given.steps == ["cost"]:
         return cost.main(given.data, given.out)
+    if given.bfloat16:
+        precision.use_bfloat16()
     given.out.mkdir(parents=True, exist_ok=True)
     every = cases.TUNING if given.tuning else cases.REPORTED
     file = given.out / ("tuning.jsonl" if given.tuning else "results.jsonl")

@@ -65,8 +65,8 @@ def _resnet():
     return timm.create_model(RESNET, pretrained=True, num_classes=0).eval()
 
 
-def _quick(network):
-    return Remembering(fuse(network.eval()).to(memory_format=torch.channels_last))
+def fused(network):
+    return fuse(network.eval()).to(memory_format=torch.channels_last)
 
 
 def _transformer(images):
@@ -76,7 +76,7 @@ def _transformer(images):
 
 @cache
 def backbone(kind):
-    return Remembering(_transformer) if kind == "transformer" else _quick(_resnet())
+    return Remembering(_transformer if kind == "transformer" else fused(_resnet()))
 
 
 def trained(case, photos, out=None):
@@ -101,7 +101,7 @@ def trained(case, photos, out=None):
             if file:
                 out.mkdir(parents=True, exist_ok=True)
                 save_model(whole, file)
-        features = _quick(whole[0])
+        features = Remembering(fused(whole[0]))
     return Classifier(features, head, case.classes, case.crops)
 
 
