@@ -5,7 +5,7 @@ from typing import Self
 
 from gapsight.core.record import Record
 
-_Z_95 = 1.959964
+Z_95 = 1.959964
 
 
 def percent(share: float) -> str:
@@ -13,6 +13,14 @@ def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "<0.1%"
     return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
+
+
+def wilson(count: float, total: float) -> tuple[float, float]:
+    """The 95% interval of `count` in `total` trials."""
+    centre = count + Z_95**2 / 2
+    reach = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4)
+    low, high = (round(max(0, centre + sign * reach) / (total + Z_95**2), 4) for sign in (-1, 1))
+    return low, high
 
 
 class Rate(Record):
@@ -27,11 +35,7 @@ class Rate(Record):
     def of(cls, count: int, total: int) -> Self:
         if total == 0:
             return cls(count=0, total=0, low=0, high=1)
-        centre = count + _Z_95**2 / 2
-        reach = _Z_95 * math.sqrt(count * (total - count) / total + _Z_95**2 / 4)
-        low, high = (
-            round(max(0, centre + sign * reach) / (total + _Z_95**2), 4) for sign in (-1, 1)
-        )
+        low, high = wilson(count, total)
         return cls(count=count, total=total, low=low, high=high)
 
     @property
