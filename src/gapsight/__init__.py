@@ -8,7 +8,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.version import __version__
 
 if TYPE_CHECKING:
-    from gapsight.checks import Coverage, Invariance, Shortcuts, Stability
+    from gapsight.checks import Coverage, Invariance, Shortcuts, Stability, Sweep
     from gapsight.data import load_data
     from gapsight.models import load_model
     from gapsight.runner import Results, Suite, load_suite
@@ -32,6 +32,7 @@ __all__ = [
     "Shortcuts",
     "Stability",
     "Suite",
+    "Sweep",
     "WorstCases",
     "__version__",
     "compare",
@@ -56,6 +57,7 @@ _HOMES = {
     "Shortcuts": "checks",
     "Stability": "checks",
     "Suite": "runner",
+    "Sweep": "checks",
     "WorstCases": "workflows.retrain.transform",
     "compare": "workflows.compare.comparing",
     "discover": "workflows.discover.discovering",

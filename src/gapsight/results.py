@@ -5,6 +5,7 @@ from gapsight.checks.invariance.results import Finding, InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.checks.shortcuts.results import Cue, ShortcutsResult
 from gapsight.checks.stability.results import StabilityResult
+from gapsight.checks.sweep.results import SweepResult
 from gapsight.workflows.compare.results import Comparison
 from gapsight.workflows.export.manifest import Manifest
 from gapsight.workflows.replay.results import Replay
@@ -24,4 +25,5 @@ __all__ = [
     "Selection",
     "ShortcutsResult",
     "StabilityResult",
+    "SweepResult",
 ]

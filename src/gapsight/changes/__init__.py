@@ -6,7 +6,8 @@ from gapsight.changes.compose import Compose
 from gapsight.changes.geometry import Rotation, Scale, Shear, Shift
 from gapsight.changes.hue import Hue
 from gapsight.changes.inpaint import Inpaint
-from gapsight.changes.lighting import Lighting, Shadow
+from gapsight.changes.lens import Dirt, Drops, Glare
+from gapsight.changes.lighting import Lighting, Night, Shadow
 from gapsight.changes.optics import Blur, LowResolution, MotionBlur
 from gapsight.changes.overlay import Overlay, Transplant
 from gapsight.changes.patch import Patch
@@ -27,13 +28,17 @@ __all__ = [
     "Blur",
     "Change",
     "Compose",
+    "Dirt",
+    "Drops",
     "Fog",
+    "Glare",
     "Hue",
     "Inpaint",
     "Jpeg",
     "Lighting",
     "LowResolution",
     "MotionBlur",
+    "Night",
     "Noise",
     "Overlay",
     "Params",

@@ -101,7 +101,7 @@ class Scale(Movement):
 
     @property
     def phrase(self) -> str:
-        return f"A zoom of up to {self.factor:g}× in or out"
+        return f"A zoom in or out of up to {self.factor:g}×"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(zoom=Range(1 / self.factor, self.factor, unchanged=1))

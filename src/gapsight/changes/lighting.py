@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from gapsight.changes.base import Change, Values
 from gapsight.changes.colour import like, luma, per_image
 from gapsight.changes.planes import centres, clouds, drawn
+from gapsight.changes.sensor import grain
 from gapsight.changes.words import listed, percent, place, signed, unless_nil
 from gapsight.core.errors import InputError
 from gapsight.core.fields import Share
@@ -19,6 +20,8 @@ _DISPLAY_GAMMA = 2.2
 _GAIN_PER_MIRED = [14.388 * (1 / 550 - 1 / wavelength) for wavelength in (610, 550, 465)]
 # Shade is lit by the sky, so it loses less blue.
 _SHADE = (1.0, 0.97, 0.88)
+# How much of each stop a channel loses at night, whose light is bluish too.
+_DUSK = (1.04, 1.0, 0.9)
 
 
 class Lighting(Change):
@@ -83,6 +86,32 @@ class Lighting(Change):
         )
 
 
+class Night(Change):
+    """Take away up to `stops` of light. Colours fade, and the sensor's noise comes up."""
+
+    kind: Literal["night"] = "night"
+    stops: float = Field(default=4.0, gt=0, le=12)
+    noise: Share = 12 / 255
+    """The standard deviation that white would have in full darkness. Black has half of it."""
+
+    @property
+    def phrase(self) -> str:
+        return f"A night with up to {self.stops:g} stops less light"
+
+    def space(self, scene: Scene) -> Space:
+        return Space.of(stops=Range(0, self.stops, unchanged=0))
+
+    def render(self, scene: Scene, params: Params) -> Scene:
+        images, steps = scene.images, per_image(params["stops"]) / _DISPLAY_GAMMA
+        gain = 2 ** (-steps * like(images.new_tensor(_DUSK).view(1, 3, 1, 1), images))
+        darkness = 1 - 2**-steps
+        dark = images.lerp(luma(images), 0.4 * darkness) * gain
+        return scene.with_images(torch.addcmul(dark, grain(scene, self, dark), self.noise * darkness))
+
+    def describe(self, values: Values) -> str:
+        return unless_nil(values["stops"], f"night, {float(values['stops']):.1f} stops darker")
+
+
 class Shadow(Change):
     """Cast a shadow with an uneven edge, which lowers pixel values by up to `darkness`."""
 
@@ -91,7 +120,7 @@ class Shadow(Change):
 
     @property
     def phrase(self) -> str:
-        return f"A shadow up to {percent(self.darkness)} dark"
+        return f"A shadow of up to {percent(self.darkness)} darkness"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(

@@ -103,7 +103,7 @@ class LowResolution(Change):
 
     @property
     def phrase(self) -> str:
-        return f"A resolution up to {self.factor:g}× lower"
+        return f"An up to {self.factor:g}-fold loss of resolution"
 
     @property
     def differentiable(self) -> bool:

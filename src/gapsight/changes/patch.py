@@ -30,7 +30,7 @@ class Patch(Change):
 
     @property
     def phrase(self) -> str:
-        return f"A patch that hides up to {percent(self.area)}"
+        return f"A patch over up to {percent(self.area)} of the area"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(
@@ -78,9 +78,9 @@ def _overlap(start: Tensor, end: Tensor, centre: Tensor, half: Tensor) -> Tensor
 def _sparing_objects(scene: Scene, x: Tensor, y: Tensor, halves: Tensor) -> Tensor:
     spared = list(halves)
     for row, sample in enumerate(scene.samples):
-        if not sample.objects:
+        if not (objects := [one.box for one in sample.objects if one.ignore != "dont_care"]):
             continue
-        boxes = halves.new_tensor([one.box for one in sample.objects])
+        boxes = halves.new_tensor(objects)
         corners, areas = boxes[:, _CORNERS], (boxes[:, 2:] - boxes[:, :2]).prod(1)
         if scene.motion is not None:
             motion = scene.motion[row].detach()

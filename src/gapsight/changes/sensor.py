@@ -35,14 +35,18 @@ class Noise(Change):
         return Space.of(sigma=Range(0, self.sigma, unchanged=0))
 
     def render(self, scene: Scene, params: Params) -> Scene:
-        images = scene.images
-        grain = drawn(scene, self, lambda random: torch.randn(images.shape[1:], generator=random))
-        # The variance of shot noise grows with the light; that of read noise does not.
-        grain = grain * (images * (1 - _READ_VARIANCE) + _READ_VARIANCE).sqrt()
-        return scene.with_images(torch.addcmul(images, grain, per_image(params["sigma"])))
+        noise = grain(scene, self, scene.images)
+        return scene.with_images(torch.addcmul(scene.images, noise, per_image(params["sigma"])))
 
     def describe(self, values: Values) -> str:
         return unless_nil(values["sigma"], f"noise of σ {float(values['sigma']) * 255:.1f}/255")
+
+
+def grain(scene: Scene, change: Change, images: Tensor) -> Tensor:
+    """Each sample's own sensor noise on `images`, with a standard deviation of 1 in white."""
+    normal = drawn(scene, change, lambda random: torch.randn(images.shape[1:], generator=random))
+    # The variance of shot noise grows with the light; that of read noise does not.
+    return normal * (images * (1 - _READ_VARIANCE) + _READ_VARIANCE).sqrt()
 
 
 class Jpeg(Change):

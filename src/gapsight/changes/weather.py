@@ -31,8 +31,8 @@ class Fog(Change):
     @property
     def phrase(self) -> str:
         if self.density <= _LIGHT:
-            return "Fog that hides little"
-        return f"Fog that takes up to {percent(self.density)} of the contrast"
+            return "Light fog"
+        return f"Fog of up to {percent(self.density)} density"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(density=Range(0, self.density, 0), brightness=Range.manner(0.65, 0.95))
@@ -58,7 +58,7 @@ class Rain(Change):
 
     @property
     def phrase(self) -> str:
-        return "Rain that hides little" if self.intensity <= _LIGHT else "Heavy rain"
+        return "Light rain" if self.intensity <= _LIGHT else "Heavy rain"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(
@@ -100,7 +100,7 @@ class Snow(Change):
 
     @property
     def phrase(self) -> str:
-        return "Snow that hides little" if self.intensity <= _LIGHT else "Heavy snow"
+        return "Light snow" if self.intensity <= _LIGHT else "Heavy snow"
 
     def space(self, scene: Scene) -> Space:
         return Space.of(

@@ -51,10 +51,10 @@ class Measuring:
             return estimator.measure(outcomes).model_copy(update={"file": file})
 
         for number, (name, axis) in enumerate(axes.items()):
-            points = []
+            points, plan = [], self._job.plans.get(name)
             for level, share in enumerate(design.shares, 1):
                 key, (amount, text) = key_of(number, level), axis.at(share)
-                worst = measured(key_of(number, level, worst=True)) if self._job.plans else None
+                worst = measured(key_of(number, level, worst=True)) if plan else None
                 picture = self._shot(f"levels/{key}", self.example, name, level)
                 place = {"level": level, "amount": amount, "text": text, "picture": picture}
                 points.append(Point.model_validate({**dict(measured(key)), **place, "worst": worst}))
@@ -65,6 +65,7 @@ class Measuring:
                 points=tuple(points),
                 crossing=_crossing(points, axis, marked_drop),
                 worst_crossing=_crossing([p.worst for p in points if p.worst], axis, marked_drop),
+                search=plan and plan.search.model_dump(include={"kind", "steps"}),
                 first_lost=self._losses(number, name),
             )
             curves.append(curve)

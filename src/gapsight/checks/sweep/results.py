@@ -88,6 +88,8 @@ class Curve(Record):
     points: tuple[Point, ...]
     crossing: Crossing | None = None
     worst_crossing: Crossing | None = None
+    search: dict[str, Any] | None = None
+    """The `kind` and `steps` of the search for the worst case."""
     first_lost: tuple[Loss, ...] = ()
 
     def mean(self, metric: str, *, worst: bool = False) -> float | None:

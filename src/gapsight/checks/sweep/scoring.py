@@ -13,7 +13,7 @@ from gapsight.core.errors import InputError
 from gapsight.core.sample import Box
 from gapsight.core.spec import Spec
 from gapsight.data.reduction import Array
-from gapsight.engine import motion_in_input
+from gapsight.engine import Case, Oracle, Picture
 from gapsight.expectations import Expectation, NothingToFollow, Unchanged
 from gapsight.models import Model
 
@@ -121,16 +121,17 @@ class Holds(Scorer):
         except (NothingToFollow, InputError) as nothing:
             raise LeftOut(str(nothing)) from None
         name = "all" if sample.label is None else str(sample.label)
+        oracle = Oracle(model, expect, batch_size=len(claims))
+        cases = [Case(sample, unchanged.region, claim, 0, sample.stem) for claim in claims]
 
         def score(output: Tensor, motion: Tensor | None) -> Scored:
-            moved = motion_in_input(model, sample.size, motion) if expect.spatial else None
-            outputs = output.expand(len(claims), *output.shape)
-            motions = None if moved is None else moved.expand(len(claims), 3, 3)
-            margins, seen = expect.assess(outputs, claims, motions).margin.tolist(), {}
-            for number, (claim, margin) in enumerate(zip(claims, margins, strict=True)):
-                there = claim if moved is None else expect.moved(claim, moved)
-                text = expect.answer(model, sample, output, there).text
-                seen[number] = Seen(claim.object or claim.text, margin >= 0, text, margin)
+            pictures = [Picture(case, sample.image, motion) for case in cases]
+            outcomes = zip(claims, oracle.outcomes(pictures, [output] * len(cases)), strict=True)
+            seen = {
+                number: Seen(claim.object or claim.text, one.margin >= 0, one.answer.text, one.margin)
+                for number, (claim, one) in enumerate(outcomes)
+                if one
+            }
             held, alike = sum(one.held for one in seen.values()), 0.0
             if self.embeddings:
                 alike = float(torch.cosine_similarity(output, unchanged.output, 0)) * len(claims)

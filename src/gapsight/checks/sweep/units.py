@@ -57,6 +57,8 @@ class Axis:
             return cls(field, Range(0, getattr(change, field), 0), written)
         if others or span.shape or torch.is_tensor(span.low) or torch.is_tensor(span.high):
             return cls("strength", Range(0, 1, 0), _PERCENT)
+        if ours and change.kind == "night":
+            return cls("darkness", span, _PARAMETERS["exposure"])
         return cls(name, span, _PARAMETERS.get(name, _plain()) if ours else _plain())
 
     @classmethod

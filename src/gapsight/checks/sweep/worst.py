@@ -13,7 +13,7 @@ from gapsight.checks.sweep.series import Changed, Source
 from gapsight.core.answer import Answer
 from gapsight.core.claim import Assessment, Claim
 from gapsight.core.sample import Sample
-from gapsight.engine import Case, Oracle, Plan, search_groups, worst_points
+from gapsight.engine import Case, Oracle, Plan, worst_points
 from gapsight.expectations import Expectation, NothingToFollow, Unchanged
 from gapsight.models import Model
 
@@ -80,17 +80,14 @@ class WorstCases:
 
     def search(self, plan: Plan, rows: set[int]) -> list[tuple[int, Changed]]:
         """The worst pictures of those of `rows` that have anything to lose."""
-        chosen, found = [pair for pair in self._cases if pair[0] in rows], []
-        cases = [case for _, case in chosen]
-        for group in search_groups(plan.change, cases, self._oracle.model) if cases else ():
-            evaluator = plan.evaluator([cases[k] for k in group], self._oracle)
-            searched = plan.explore(evaluator, "broken")
-            points = worst_points(searched)
-            for at, picture in zip(points, evaluator.pictures(points.items()), strict=True):
-                found.append((chosen[group[at]][0], Changed(picture.image, picture.motion)))
-            self.blind |= {
-                cases[k].sample.id
-                for k, one in zip(group, searched, strict=True)
-                if one.obstacle and one.altered
-            }
-        return found
+        chosen = [(row, case) for row, case in self._cases if row in rows]
+        if not chosen:
+            return []
+        evaluator = plan.evaluator([case for _, case in chosen], self._oracle)
+        searched = plan.explore(evaluator, "broken")
+        for (_, case), one in zip(chosen, searched, strict=True):
+            if one.obstacle and one.altered:
+                self.blind.add(case.sample.id)
+        points = worst_points(searched)
+        pictures = zip(points, evaluator.pictures(points.items()), strict=True)
+        return [(chosen[at][0], Changed(one.image, one.motion)) for at, one in pictures]

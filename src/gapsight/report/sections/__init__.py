@@ -7,12 +7,14 @@ from gapsight.checks.invariance.results import InvarianceResult
 from gapsight.checks.results import CheckResult
 from gapsight.checks.shortcuts.results import ShortcutsResult
 from gapsight.checks.stability.results import StabilityResult
+from gapsight.checks.sweep.results import SweepResult
 from gapsight.report.commands import suite_command
 from gapsight.report.sections.base import Section
 from gapsight.report.sections.coverage import CoverageSection
 from gapsight.report.sections.invariance import InvarianceSection
 from gapsight.report.sections.shortcuts import ShortcutsSection
 from gapsight.report.sections.stability import StabilitySection
+from gapsight.report.sections.sweep import SweepSection
 from gapsight.runner.results import Results
 
 _SECTIONS: dict[type, type[Section[Any]]] = {
@@ -20,6 +22,7 @@ _SECTIONS: dict[type, type[Section[Any]]] = {
     ShortcutsResult: ShortcutsSection,
     CoverageResult: CoverageSection,
     StabilityResult: StabilitySection,
+    SweepResult: SweepSection,
     CheckResult: Section,
 }
 
