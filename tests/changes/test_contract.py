@@ -211,3 +211,4 @@ def test_parameters_are_reported_in_words(change):
         )
     assert change.phrase[0].isupper()
     assert not change.phrase.startswith("The change")
+    assert not re.search(r"\b(that|which)\b|\b(little|dark|lower|out)$", change.phrase)

@@ -45,8 +45,8 @@ def test_words_leave_out_what_is_nil():
 
 
 def test_phrases_follow_the_bounds():
-    assert Fog().phrase == "Fog that hides little"
-    assert Fog(density=0.9).phrase == "Fog that takes up to 90% of the contrast"
+    assert Fog().phrase == "Light fog"
+    assert Fog(density=0.9).phrase == "Fog of up to 90% density"
     assert Lighting(exposure=0, contrast=0, gamma=0).phrase == "A change of colour temperature"
 
 

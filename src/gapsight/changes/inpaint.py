@@ -49,7 +49,7 @@ class Inpaint(Placed):
 
     @property
     def phrase(self) -> str:
-        return f"Painting out {self._name}"
+        return f"The removal of {self._name}"
 
     def check(self) -> None:
         pictures.forget()
