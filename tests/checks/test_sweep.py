@@ -15,7 +15,6 @@ from gapsight.changes import Change, Scene
 from gapsight.checks.sweep.series import Swept
 from gapsight.checks.sweep.units import Axis
 from gapsight.data.png import read_png
-from support.reports import Page
 from support.small import StrongestChannel, noise_images, samples_of, small_cnn
 from support.sweeps import DARKER, sweep
 from support.tasks import Steering, scene
@@ -71,7 +70,7 @@ def test_scores_equal_a_plain_loop_over_the_kept_pictures():
     network, images = small_cnn(), noise_images(24) * torch.rand(24, 3, 1, 1, generator=seeded())
     with torch.no_grad():
         network[-1].bias -= network(images).mean(0)
-        labels = network(images).argmax(1).roll(0)
+        labels = network(images).argmax(1)
     labels[:3] = (labels[:3] + 1) % 5
     data = {"images": images, "labels": labels.tolist()}
     changes = ["fog", "rotation", ["night", "jpeg"]]
@@ -140,7 +139,7 @@ def test_every_kind_of_change_can_be_swept_and_grows_with_its_level():
     kinds = [k for k, one in Change.members.items() if one.is_built_in() and k not in needs_files]
     rows, columns = torch.meshgrid(torch.arange(40), torch.arange(56), indexing="ij")
     image = torch.stack([(rows / 4 + k).sin() * (columns / 5).cos() for k in range(3)]) * 0.4 + 0.5
-    region = {"kind": "box", "box": [0.1, 0.1, 0.9, 0.9]}
+    region = {"kind": "box", "box": [6, 4, 50, 36]}
     fields = {"changes": kinds, "levels": 4, "keep_images": True, "region": region}
     result, folder = sweep(StrongestChannel(), {"images": image[None]}, **fields)
     for kind in kinds:
@@ -284,7 +283,7 @@ def test_a_suite_file_is_reported_stored_and_resumed(tmp_path):
     page = (out / "report.html").read_text()
     assert "<dark>" not in page
     assert "The image file is missing" not in page
-    assert all(words in Page(page).text for words in ("Lost first", "night, darkness 4 stops"))
+    assert all(words in page for words in ("Lost first", "night, darkness 4 stops"))
     assert "night: " in ElementTree.parse(out / "junit.xml").find(".//failure").text
     assert "has lost 10% under night" in (out / "summary.md").read_text()
     assert "'=bright" in (out / "findings.csv").read_text()
