@@ -8,7 +8,7 @@ DARKER = {"change": {"kind": "lighting", "exposure": 3}, "vary": "exposure", "di
 def sweep(model, data, out=None, *, seed=0, batch_size=None, **check):
     """The result, and the run's folder."""
     suite = gs.Suite(
-        model=model, data=gs.load_data(data), checks=[gs.Sweep(name="check", **check)], seed=seed
+        model=model, data=gs.load_data(**data), checks=[gs.Sweep(name="check", **check)], seed=seed
     )
     results = gs.run(suite, out, batch_size=batch_size)
     return results.checks[0], results.folder

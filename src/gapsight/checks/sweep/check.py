@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticSerializationError
 
 from gapsight.changes import Change
@@ -59,7 +59,7 @@ def _corruption_names(given: Any) -> Any:
     return tuple(dict.fromkeys(names))
 
 
-_Entry = Annotated[Swept, PlainValidator(_swept, json_schema_input_type=Swept | Change)]
+_Entry = Annotated[Swept, BeforeValidator(_swept, json_schema_input_type=Swept | Change)]
 
 
 class Sweep(Check, PassRule, SampleChoice):
