@@ -82,7 +82,9 @@ def test_scores_equal_a_plain_loop_over_the_kept_pictures():
             for draw in (f"{point.level}", f"{point.level}-2"):
                 place = folder / "images/check" / curve.change / draw
                 with torch.no_grad():
-                    said = [int(network(read_png(place / f"{k}.png")[None]).argmax()) for k in range(24)]
+                    said = [
+                        int(network(read_png(place / f"{k}.png")[None]).argmax()) for k in range(24)
+                    ]
                 options = {"labels": labels.unique(), "average": "macro", "zero_division": 0}
                 scores = [one(labels, said, **options) for one in (recall_score, precision_score)]
                 plain.append([np.mean(labels.numpy() == said), *scores])

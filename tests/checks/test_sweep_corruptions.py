@@ -55,7 +55,9 @@ def test_the_preset_is_the_packages_on_the_models_crop():
 
 
 def test_pictures_do_not_depend_on_batch_neighbours_or_worker(tmp_path):
-    (tmp_path / "model.py").write_text("def means(images):\n    return images.mean((2, 3)) * 9 - 4\n")
+    (tmp_path / "model.py").write_text(
+        "def means(images):\n    return images.mean((2, 3)) * 9 - 4\n"
+    )
     np.save(tmp_path / "images.npy", noise_images(3, 36, 40).numpy())
 
     def pictures(name, limit, **options):

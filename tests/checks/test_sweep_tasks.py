@@ -69,7 +69,9 @@ def coco_evaluation(annotations, pictures, rows):
             entries.append({**one, "image_id": number, "id": len(entries) + 1})
         with torch.no_grad():
             (said,) = Coloured(gain=3.0)(read_png(pictures / f"{row:02}.png")[None])
-        for (x, y, right, bottom), score, label in zip(*(v.tolist() for v in said.values()), strict=True):
+        for (x, y, right, bottom), score, label in zip(
+            *(v.tolist() for v in said.values()), strict=True
+        ):
             box = [x, y, right - x, bottom - y]
             found.append({"image_id": number, "category_id": label, "bbox": box, "score": score})
     truth.createIndex()
@@ -102,10 +104,14 @@ def test_a_detectors_scores_are_those_of_pycocotools(swept):
 
         images = [one for one in coco.evalImgs if one and one["aRng"] == coco.params.areaRng[0]]
         said = [(np.array(one["dtScores"]) >= 0.5) & ~one["dtIgnore"][0] for one in images]
-        right = sum((one["dtMatches"][0][sure] > 0).sum() for one, sure in zip(images, said, strict=True))
+        right = sum(
+            (one["dtMatches"][0][sure] > 0).sum() for one, sure in zip(images, said, strict=True)
+        )
         assert measured.count == sum((one["gtIgnore"] == 0).sum() for one in images)
         assert measured.scores["recall"] == pytest.approx(right / measured.count, abs=1e-6)
-        assert measured.scores["precision"] == pytest.approx(right / max(1, sum(map(sum, said))), abs=1e-6)
+        assert measured.scores["precision"] == pytest.approx(
+            right / max(1, sum(map(sum, said))), abs=1e-6
+        )
     assert 0.2 < result.curves[0].points[-1].drop < 1
     assert result.curves[0].first_lost[0].level == 1
 

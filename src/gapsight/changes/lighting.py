@@ -106,7 +106,9 @@ class Night(Change):
         gain = 2 ** (-steps * like(images.new_tensor(_DUSK).view(1, 3, 1, 1), images))
         darkness = 1 - 2**-steps
         dark = images.lerp(luma(images), 0.4 * darkness) * gain
-        return scene.with_images(torch.addcmul(dark, grain(scene, self, dark), self.noise * darkness))
+        return scene.with_images(
+            torch.addcmul(dark, grain(scene, self, dark), self.noise * darkness)
+        )
 
     def describe(self, values: Values) -> str:
         return unless_nil(values["stops"], f"night, {float(values['stops']):.1f} stops darker")

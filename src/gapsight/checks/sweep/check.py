@@ -96,7 +96,9 @@ class Sweep(Check, PassRule, SampleChoice):
     @model_validator(mode="after")
     def _states_one_thing(self) -> Self:
         if not (self.changes or self.corruptions):
-            message = "This check needs `changes`, such as [fog, blur], or `corruptions: imagenet-c`."
+            message = (
+                "This check needs `changes`, such as [fog, blur], or `corruptions: imagenet-c`."
+            )
             refuse_field(("changes",), message)
         for field in ("changes", "region", "worst_case") if self.corruptions else ():
             if getattr(self, field):
@@ -129,7 +131,9 @@ class Sweep(Check, PassRule, SampleChoice):
         if chance and status == "inconclusive":
             sentences.append(chance)
         if not job.scorer.labelled:
-            sentences.insert(1, "This is agreement with the model's clean answers, not with labels.")
+            sentences.insert(
+                1, "This is agreement with the model's clean answers, not with labels."
+            )
         return SweepResult(
             name=self.name,
             statement=self.statement,
@@ -228,7 +232,11 @@ class Sweep(Check, PassRule, SampleChoice):
         useless = health.useless_when_clean(measuring.clean, clean, metric, scorer.labelled, model)
         if useless and (self.health_check or not clean.scores.get(metric)):
             return "failed" if self.is_below_minimum(clean, metric) else "inconclusive", [useless]
-        if self.health_check and not scorer.labelled and answers_at_random(model, context.first_sample):
+        if (
+            self.health_check
+            and not scorer.labelled
+            and answers_at_random(model, context.first_sample)
+        ):
             return "inconclusive", ["The model answers at random, so it disagrees with itself."]
         if status == "failed":
             return status, []

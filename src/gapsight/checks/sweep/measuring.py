@@ -57,7 +57,9 @@ class Measuring:
                 worst = measured(key_of(number, level, worst=True)) if plan else None
                 picture = self._shot(f"levels/{key}", self.example, name, level)
                 place = {"level": level, "amount": amount, "text": text, "picture": picture}
-                points.append(Point.model_validate({**dict(measured(key)), **place, "worst": worst}))
+                points.append(
+                    Point.model_validate({**dict(measured(key)), **place, "worst": worst})
+                )
             curve = Curve(
                 change=name,
                 unit=axis.unit,

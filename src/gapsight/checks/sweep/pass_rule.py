@@ -40,7 +40,9 @@ class PassRule(Spec):
 
     def too_few(self, images: int) -> str | None:
         """With fewer, a single image weighs more than the drop that is allowed."""
-        needed = max(_FEWEST_IMAGES, math.ceil(1 / self.allow_drop - 1e-9) if self.allow_drop else 0)
+        needed = max(
+            _FEWEST_IMAGES, math.ceil(1 / self.allow_drop - 1e-9) if self.allow_drop else 0
+        )
         if images >= needed:
             return None
         return f"A pass takes at least {needed:,} scored images here, and there are {images:,}."

@@ -128,7 +128,9 @@ class Holds(Scorer):
             pictures = [Picture(case, sample.image, motion) for case in cases]
             outcomes = zip(claims, oracle.outcomes(pictures, [output] * len(cases)), strict=True)
             seen = {
-                number: Seen(claim.object or claim.text, one.margin >= 0, one.answer.text, one.margin)
+                number: Seen(
+                    claim.object or claim.text, one.margin >= 0, one.answer.text, one.margin
+                )
                 for number, (claim, one) in enumerate(outcomes)
                 if one
             }

@@ -98,7 +98,9 @@ class Swept(Series):
         self, model: Model, sources: Sequence[Source], draw: int, shares: Sequence[float]
     ) -> Iterator[list[Changed]]:
         groups = group_by((one.sample.image.shape, one.sample.levels) for one in sources)
-        rendered = [self._levels(model, [sources[k] for k in rows], draw, shares) for rows in groups]
+        rendered = [
+            self._levels(model, [sources[k] for k in rows], draw, shares) for rows in groups
+        ]
         for scenes in zip(*rendered, strict=True):
             found = {
                 row: Changed(scene.images[k], None if scene.motion is None else scene.motion[k])

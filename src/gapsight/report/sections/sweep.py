@@ -97,7 +97,9 @@ class SweepSection(Section[SweepResult]):
         crossed = [(one, at) for one in self._steepest_first() if (at := self._crossing(one))]
         if result.allow_drop is not None and crossed:
             curve, at = crossed[0]
-            broke = [f"The {title} has lost {percent(result.allow_drop)} under {curve.change} near {at}."]
+            broke = [
+                f"The {title} has lost {percent(result.allow_drop)} under {curve.change} near {at}."
+            ]
             if others := [one.change for one, _ in crossed[1:]]:
                 broke.append(f"It does so under {', '.join(others)} too.")
         else:
@@ -183,7 +185,9 @@ class SweepSection(Section[SweepResult]):
             classes=classes,
             fallen_from={name: self._fallen_from(curve, name) for name, _ in classes},
             pictures={name: picture(path) for name, path in paths.items()} if folder else {},
-            losses=[(one, picture(one.picture_before), picture(one.picture_after)) for one in losses],
+            losses=[
+                (one, picture(one.picture_before), picture(one.picture_after)) for one in losses
+            ],
         )
 
     def _charts(self, curve: Curve) -> dict[str, CurveChart]:
