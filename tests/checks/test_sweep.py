@@ -63,7 +63,7 @@ def test_each_level_has_the_accuracy_that_its_darkness_gives():
     assert last.by_class["1"].scores["accuracy"] == pytest.approx(2 * expected[2] - 1)
     exact = binomtest(round(40 * expected[2]), 40).proportion_ci(method="wilson")
     assert last.intervals["accuracy"] == pytest.approx(tuple(exact), abs=1e-4)
-    assert [(one.sample, one.level) for one in curve.first_lost][0] == ("22", 1)
+    assert (curve.first_lost[0].sample, curve.first_lost[0].level) == ("22", 1)
 
 
 def test_scores_equal_a_plain_loop_over_the_kept_pictures():
@@ -225,7 +225,7 @@ def test_without_labels_it_measures_agreement_and_says_so():
 @pytest.mark.parametrize(("shortcut", "agreement"), [(False, 1), (True, 0)])
 def test_a_regressor_agrees_while_it_stays_within_its_tolerance(shortcut, agreement):
     road = scene(((22, 16, 26, 32), (1, 1, 1)), ((0, 0, 48, 16), (0.8, 0.8, 0.8)))
-    model = gs.load_model({"source": Steering(shortcut), "task": "regression"})
+    model = gs.load_model(Steering(shortcut), task="regression")
     expect = {"kind": "stays_within", "tolerance": 2}
     result, _ = sweep(model, {"images": road[None]}, changes=[DARKER], levels=1, expect=expect)
     assert result.curves[0].points[0].scores == {"agreement": agreement}
@@ -241,7 +241,6 @@ def test_a_regressor_agrees_while_it_stays_within_its_tolerance(shortcut, agreem
         ({"changes": "background"}, "Give the check a `region`"),
         ({"changes": "fog", "fail_on": "worst_case"}, "worst_case: true"),
         ({"corruptions": "imagenet-d"}, "Did you mean 'imagenet-c'"),
-        ({"corruptions": "imagenet-c"}, "at least 32 × 32"),
         ({"corruptions": "fog", "changes": "fog"}, "a check of its own"),
     ],
 )

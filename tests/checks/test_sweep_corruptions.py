@@ -25,7 +25,7 @@ class Spread(nn.Module):
 
 def model():
     names = list(imagenet_labels().names)
-    return gs.load_model({"source": Spread(), "labels": names, "resize": 40, "crop": 36})
+    return gs.load_model(Spread(), labels=names, resize=40, crop=36)
 
 
 def test_the_preset_is_the_packages_on_the_models_crop():
@@ -73,3 +73,8 @@ def test_pictures_do_not_depend_on_batch_neighbours_or_worker(tmp_path):
     here = pictures("here", 3)
     assert len(set(here.values())) == 12
     assert pictures("apart", 2, batch_size=1, workers=1) == here
+
+
+def test_images_too_small_for_the_package_are_refused():
+    with pytest.raises(gs.InputError, match="at least 32 × 32"):
+        sweep(Spread(), {"images": noise_images(1, 28, 40)}, corruptions="imagenet-c")

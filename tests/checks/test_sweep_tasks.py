@@ -31,8 +31,8 @@ class Coloured(BlobDetector):
         return found
 
 
-def detector(**fields):
-    return gs.load_model({"source": Coloured(gain=3.0), "labels": NAMES, **fields})
+def detector(labels=NAMES):
+    return gs.load_model(Coloured(gain=3.0), labels=labels)
 
 
 def lay_out(folder, count=12, exact=False):
@@ -188,7 +188,7 @@ def test_what_a_detector_cannot_be_scored_on_is_named(tmp_path):
 
 def segmenter():
     labels = ["background", "blob"]
-    return gs.load_model({"source": Segmenter(), "task": "segmentation", "labels": labels})
+    return gs.load_model(Segmenter(), task="segmentation", labels=labels)
 
 
 def test_miou_is_that_of_scikit_learn():

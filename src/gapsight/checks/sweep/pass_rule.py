@@ -83,9 +83,10 @@ class PassRule(Spec):
         # Of equally low points, the strongest change says most if nothing was lost.
         curve, point, lowest = min(reversed(known), key=lambda one: one.measured.scores[metric])
         worst = self.fail_on == "worst_case"
+        where = "in the worst case" if worst else "on changed ones"
         text = (
             f"The {title} is {percent(clean.scores[metric])} on unchanged images, and at least "
-            f"{percent(lowest.scores[metric])} {'in the worst case' if worst else 'on changed ones'}"
+            f"{percent(lowest.scores[metric])} {where}"
             f" ({curve.change}, {point.text})"
         )
         if lowest.drop and lowest.drop > 0:
