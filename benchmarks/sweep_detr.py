@@ -20,18 +20,17 @@ from gapsight.report.exports.table import write_csv
 
 NAME = "facebook/detr-resnet-50"
 ROOT = Path(__file__).parents[1]
-SHORT_SIDE = 400
 CHANGES = [
-    {"kind": "fog", "density": 0.99},
-    {"kind": "blur", "sigma": 0.0075},
+    {"kind": "fog", "density": 0.9},
+    {"kind": "blur", "sigma": 0.009},
     {"kind": "night", "stops": 6},
 ]
 
 
-def run(coco: Path, out: Path, model: dict[str, object], **check: object):
+def run(coco: Path, out: Path, model: object, **check: object):
     data = {"images": coco / "images", "coco": coco / "instances.json"}
     checks = [gs.Sweep(name="weather", **check)]
-    return gs.run(gs.Suite(model={"source": f"hf:{NAME}", **model}, data=data, checks=checks), out)
+    return gs.run(gs.Suite(model=model, data=data, checks=checks), out)
 
 
 def own_detections(truth: COCO, coco: Path) -> list[dict[str, object]]:
@@ -63,14 +62,26 @@ def clean(coco: Path, work: Path) -> None:
     evaluation.summarize()
     # Only the clean score is wanted. With two draws, a picture that is unaltered costs no pass.
     idle = {"changes": {"kind": "noise", "sigma": 1e-6}, "levels": 1, "draws": 2}
-    ours = run(coco, work / "clean", {}, **idle, health_check=False)["weather"].clean
+    ours = run(coco, work / "clean", f"hf:{NAME}", **idle, health_check=False)["weather"].clean
     for name, place in (("map", 0), ("map50", 1), ("mar", 8)):
         print(f"{name}: gapsight {ours[name]:.5f}, pycocotools {evaluation.stats[place]:.5f}")
 
 
-def curves(coco: Path, work: Path) -> None:
-    results = run(coco, work / "curves", {"resize": SHORT_SIDE}, changes=CHANGES, levels=3)
-    result = results["weather"]
+def halve_precision(detr: torch.nn.Module) -> None:
+    """Run its ResNet in bfloat16, which a recent CPU does much faster."""
+    resnet = detr.model.backbone.model.to(torch.bfloat16, memory_format=torch.channels_last)
+    resnet.register_forward_pre_hook(lambda _, given: given[0].bfloat16())
+    resnet.register_forward_hook(lambda _, given, maps: [maps[-1].float()])
+    detr.register_forward_pre_hook(lambda _, given: tuple(one.float() for one in given))
+
+
+def curves(coco: Path, work: Path, side: int, bfloat16: bool) -> None:
+    model = gs.load_model(f"hf:{NAME}", resize=side)
+    if bfloat16:
+        halve_precision(
+            next(one for one in model.module.modules() if hasattr(one, "bbox_predictor"))
+        )
+    result = run(coco, work / "curves", model, changes=CHANGES, levels=3)["weather"]
     print(result.clean, *result.curve_lines(), sep="\n")
     rows = [row for row in result.rows() if row["class"] is None]
     write_csv(ROOT / "benchmarks/results/sweep_detr.csv", list(rows[0])[1:], rows)
@@ -100,10 +111,14 @@ def main() -> None:
     parser.add_argument("coco", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("parts", nargs="*", default=["clean", "curves"])
+    parser.add_argument("--side", type=int, default=800, help="the short side, for the curves")
+    parser.add_argument("--bfloat16", action="store_true", help="for the curves")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    for part in options.parts:
-        {"clean": clean, "curves": curves}[part](options.coco, options.work)
+    if "clean" in options.parts:
+        clean(options.coco, options.work)
+    if "curves" in options.parts:
+        curves(options.coco, options.work, options.side, options.bfloat16)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ _MUD = (0.3, 0.24, 0.17)
 _MUD_OPACITY = 0.9
 _DROPS_ACROSS = 7
 _DROP_FADE = 0.08
+# Drops that are still to come show faintly, which gives a search a slope.
+_TRACES = 0.05
 # A drop is a wide lens, which shows its surroundings upside down.
 _DROP_VIEW = -2.5
 
@@ -122,7 +124,8 @@ class Drops(Change):
         coarse = resized(scene.images, scaled(canvas, 0.25))
         seen = look_up(coarse, grid.permute(0, 2, 3, 1)) * shading
         # Each fades in at its own intensity, so more water keeps the drops of less.
-        shown = inside * ((per_image(params["intensity"]) - onset) / _DROP_FADE).clamp(0, 1)
+        intensity = per_image(params["intensity"])
+        shown = inside * ((intensity - onset) / _DROP_FADE).clamp(0, 1).lerp(intensity, _TRACES)
         opacity, water = resized(shown, scene.size), resized(seen * shown, scene.size)
         return scene.with_images(torch.addcmul(water, scene.images, 1 - opacity))
 

@@ -20,7 +20,7 @@ from gapsight.checks.sweep.outcomes import METRICS
 from gapsight.checks.sweep.pass_rule import PassRule
 from gapsight.checks.sweep.reference import SPATIAL_TASKS, Wanted, scorer_for
 from gapsight.checks.sweep.results import Curve, Measurement, SweepResult
-from gapsight.checks.sweep.scoring import LeftOut, Scorer
+from gapsight.checks.sweep.scoring import Holds, LeftOut, Scorer
 from gapsight.checks.sweep.series import Series, Source, Swept, scene_of
 from gapsight.checks.sweep.units import Axis
 from gapsight.core.errors import InputError, at_field, suggest
@@ -157,7 +157,7 @@ class Sweep(Check, PassRule, SampleChoice):
             marked_drop=marked,
             fail_on=self.fail_on,
             doubts=tuple(doubts),
-            settings=self._settings(),
+            settings=self._settings(job.scorer),
             **summaries,
         )
 
@@ -307,9 +307,10 @@ class Sweep(Check, PassRule, SampleChoice):
                 "divides by, are those on all of ImageNet's validation set."
             )
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, scorer: Scorer) -> dict[str, Any]:
+        expect = scorer.expect if isinstance(scorer, Holds) else None
         try:
-            return self.stated()
+            return self.model_copy(update={"expect": expect}).stated()
         except PydanticSerializationError:  # A user's own kind may hold anything.
             return {}
 

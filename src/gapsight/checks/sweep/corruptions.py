@@ -13,11 +13,11 @@ from torch import Tensor
 from gapsight.changes.colour import like
 from gapsight.checks.sweep.results import Curve
 from gapsight.checks.sweep.series import Changed, Series, Source
-from gapsight.core.errors import InputError, one_line
 from gapsight.core.rounding import round_to_levels
 from gapsight.core.sample import Sample
 from gapsight.core.streams import derive_seed
 from gapsight.models import Model
+from gapsight.models.extras import import_extra
 
 ALEXNET_ERRORS = {
     "gaussian_noise": 0.886428,
@@ -72,14 +72,7 @@ class Corruption(Series):
 
 
 def package() -> Any:
-    try:
-        import imagecorruptions
-    except ImportError as error:
-        raise InputError(
-            f"The corruptions need imagecorruptions-imaug ({one_line(error)}). "
-            'Install it with: pip install "gapsight[corruptions]"'
-        ) from error
-    return imagecorruptions
+    return import_extra("imagecorruptions", "corruptions")
 
 
 def seed_of(source: Source, draw: int, name: str) -> int:

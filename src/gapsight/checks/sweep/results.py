@@ -194,7 +194,7 @@ class SweepResult(CheckResult):
                     ),
                 )
                 outcomes = [partial(self.outcomes, one) for one in levels]
-                search = None
+                search = None if is_mean or not curve.search else curve.search["kind"]
                 curves[f"{words} {curve.change}"] = Series(curve.unit, line, outcomes, search)
         clean = partial(self.outcomes, self.unchanged)
         return Side(self.settings, self.against == "labels", clean, curves)
