@@ -1,9 +1,11 @@
 """A small suite file that fails, for each kind of check and for each task of a model."""
 
+import numpy as np
+from PIL import Image
 from torchvision.transforms.functional import to_pil_image
 
 from support.marked import lay_out_marked
-from support.project import MODEL, TURN, add_photo, lay_out, write_suite
+from support.project import MODEL, TURN, write_suite
 from support.tasks import RED, scene
 
 _QUICK = TURN | {"search": {"kind": "grid", "steps": 4}, "evidence": {"draws": 8, "shrink": False}}
@@ -31,6 +33,7 @@ def colours():
 
 KINDS = {
     "invariance": _QUICK | {"region": {"kind": "box", "box": [0, 0, 12, 12]}},
+    "sweep": {"changes": ["hue", "fog"], "levels": 2, "allow_drop": 0.1, "health_check": False},
     "shortcuts": {"families": ["overlay"]},
     "coverage": {
         "profile": "photos",
@@ -48,10 +51,11 @@ TASKS = {
     "classification": {"source": "nets.py:colours", "labels": MODEL["labels"]},
     "multilabel": {"source": "nets.py:colours", "labels": MODEL["labels"]},
     "regression": {"source": "nets.py:colours"},
+    "embedding": {"source": "nets.py:colours"},
     "detection": {"source": "nets.py:detection", "labels": ["background", "sign"]},
     "segmentation": {"source": "nets.py:segmentation", "labels": ["background", "sign"]},
 }
-_EXPECT = {"regression": {"expect": {"kind": "stays_within", "tolerance": 1}}}
+_EXPECT = {"regression": {"expect": {"kind": "stays_within", "tolerance": 8}}}
 
 
 def suite_of_kind(folder, kind):
@@ -59,8 +63,11 @@ def suite_of_kind(folder, kind):
     if kind == "shortcuts":
         model, data = lay_out_marked(folder)
         return write_suite(folder, check, model=model, data=data)
-    lay_out(folder)
-    add_photo(folder, "blue/c.png", (40, 40, 200))
+    for channel, name in enumerate(MODEL["labels"]):
+        pixels = np.random.default_rng(channel).integers(20, 60, (12, 18, 3), dtype=np.uint8)
+        pixels[2:9, 3:11, channel] = 220
+        (folder / "photos" / name).mkdir(parents=True)
+        Image.fromarray(pixels).save(folder / "photos" / name / "a.png")
     (folder / "mixer.py").write_text(_NET)
     needed = [_QUICK] if "add" in check else []
     return write_suite(folder, *needed, check, model=MODEL | {"source": "mixer.py:build"})

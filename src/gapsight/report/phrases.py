@@ -19,7 +19,7 @@ MEANINGS = {
     "sturdy": "Random draws seldom find it, but it survives jitter: no accident of single pixels.",
     "fragile": "Random draws seldom find it, and jitter can undo it. Nearly every "
     "model has such adversarial examples.",
-    "gap": "The saved image breaks the expectation. Evidence was turned off, so it has no grade.",
+    "gap": "The saved image breaks the expectation. It has no grade, as no evidence was gathered.",
     "borderline": "Jitter alone breaks the unchanged image, so the model was on the edge anyway.",
     "accepted": "A gap that the baseline accepts. It fails no check.",
     "inconclusive": "The search could not do its job.",
@@ -77,10 +77,6 @@ def as_stated(spec: Mapping[str, object]) -> str:
     return line.strip()
 
 
-def name_of(finding: Finding) -> str:
-    return f"{finding.sample} ({finding.object})" if finding.object else finding.sample
-
-
 def unit_of(result: InvarianceResult) -> str:
     return "object" if any(one.of_object for one in result.findings.briefs()) else "image"
 
@@ -100,7 +96,7 @@ def what_happened(finding: Finding) -> str:
 def in_one_line(finding: Finding) -> str:
     """`common gap: cat.png: tabby (0.82) → lynx (0.55) with hue +140°`."""
     outcome = " ".join(filter(None, [finding.review, finding.grade, spoken(finding.verdict)]))
-    return f"{outcome}: {name_of(finding)}: {what_happened(finding)}"
+    return f"{outcome}: {finding.title()}: {what_happened(finding)}"
 
 
 def more(findings: Iterable[Finding | Brief]) -> str:

@@ -12,10 +12,14 @@ from gapsight.report.wording import clipped, counted
 _LOOK = "Look at the pictures first: would a person still give the same answer?"
 _RETRAIN = (
     "If so, train with this change and test the new model, or accept the gap for now. "
-    "If not, narrow the change, or mark the gap as invalid. Each gap in the report has both marks."
+    "If not, narrow the change, or mark the gap as invalid. Its card has a button for each mark."
 )
 _BOUND_IT = (
     "Then bound the attack, as with `epsilon: 8/255`, or test a change that occurs in your photos."
+)
+_WHY_MISSED = (
+    "Find out why the model misses these annotated objects before any change: a worse model, its "
+    "preprocessing, or the names of its classes."
 )
 _NEXT_BY_GRADE = {
     "common": _RETRAIN,
@@ -34,7 +38,7 @@ def failed(check: InvarianceResult, plain: Lead) -> Lead:
     if not (gaps := phrases.failing_gaps(check)):
         return plain
     worst = gaps[0]
-    example = f"For example, {phrases.name_of(worst)}: {phrases.what_happened(worst)}."
+    example = f"For example, {worst.title()}: {phrases.what_happened(worst)}."
     rate = phrases.gap_rate(check)
     badly = [f"It fails on {rate}." if rate else check.summary]
     if check.gap_rate.count > len(gaps):
@@ -56,6 +60,8 @@ def failed(check: InvarianceResult, plain: Lead) -> Lead:
 
 
 def inconclusive(check: InvarianceResult, plain: Lead) -> Lead:
+    if check.missed and check.missed.value > check.settings.get("allow_already_wrong", 0.5):
+        return replace(plain, next_steps=[_WHY_MISSED])
     verdicts = Counter(one.verdict for one in check.findings.briefs() if one.review != "invalid")
     if verdicts["already_wrong"] <= max(verdicts["inconclusive"], verdicts.total() / 2):
         return plain

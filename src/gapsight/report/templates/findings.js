@@ -32,9 +32,13 @@ class List {
     this.texts = new Map(this.findings.map((one) => [one, one.querySelector(".line").textContent.toLowerCase()]));
     this.length = PAGE;
     for (const select of all("select[data-choices]", this.form)) this.offer(select);
-    this.form.hidden = this.findings.length < 2;
+    this.form.hidden = !("wanted" in this.form.dataset);
     this.form.addEventListener("submit", (event) => event.preventDefault());
-    this.form.addEventListener("input", ({ target }) => this.changed(target.type !== "search"));
+    this.form.addEventListener("input", ({ target }) => {
+      // A word is one step, however many keys it takes.
+      this.changed(target !== this.typedIn);
+      this.typedIn = target.type === "search" ? target : null;
+    });
     this.on(".clear", () => (this.form.reset(), this.changed(true)));
     this.on(".show-more", () => ((this.length += 5 * PAGE), this.apply(), remember()));
     this.on(".accept-all", () => mark(this.acceptable(), "accept"));
@@ -58,6 +62,7 @@ class List {
   }
 
   read(state) {
+    this.typedIn = null;
     for (const field of all("[name]", this.form)) {
       const values = state.getAll(`${this.key}.${field.name}`);
       if (field.type === "checkbox") field.checked = values.includes(field.value);

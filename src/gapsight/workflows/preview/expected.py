@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gapsight.checks import Check, Coverage, Invariance, Shortcuts, Stability
+from gapsight.checks import Check, Coverage, Invariance, Shortcuts, Stability, Sweep
 from gapsight.engine import Screened
 from gapsight.expectations import Expectation
 from gapsight.report import phrases
@@ -46,5 +46,13 @@ def of_other(check: Check) -> str:
             if one.minimum is not None
         ]
         return f"{', '.join(least)}." if least else _ONLY_MEASURES
+    if isinstance(check, Sweep):
+        limits = (
+            [] if check.allow_drop is None else [f"{percent(check.allow_drop)} below the clean one"]
+        )
+        limits += [] if check.minimum is None else [f"below {check.minimum:g}"]
+        if not limits:
+            return _ONLY_MEASURES
+        return f"The {check.metric or 'score'} does not fall {' or '.join(limits)}."
     stated = check.model_dump(mode="json", exclude={"name", "statement"})
     return f"`{phrases.as_stated(stated)}`"
