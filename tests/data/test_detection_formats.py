@@ -82,10 +82,11 @@ SOUND = {
         ("kitti", SOUND["kitti"] + "Car 0 0 0 4 6 20", "b.txt, line 2: Write the class and 14"),
         ("kitti", "0 1 " + SOUND["kitti"], "b.txt, line 1"),
         ("kitti", SOUND["kitti"].replace("4.00", "nan"), "b.txt, line 1: Its 'left'"),
+        ("kitti", kitti_line("limit 30", CAR[1]), "line 1: Its 'truncated' is 30"),
         ("yolo", "0 .5 .5", "b.txt, line 1"),
         ("labelme", "{", "b.json, line 1"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_damaged_file_is_named_and_the_rest_goes_on(tmp_path, monkeypatch, field, text, said):
     monkeypatch.setattr(voc, "MOST_XML_BYTES", 1000)

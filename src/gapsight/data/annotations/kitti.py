@@ -83,6 +83,10 @@ def _line(place: str, fields: list[str]) -> _Line:
             "object labels do."
         )
     truncated, occluded, _, *box = map(number, values, _NUMBERS)
+    if not -1 <= truncated <= 2:  # As where a class ends with a number, and shifts the rest.
+        raise InputError(
+            f"Its 'truncated' is {truncated:g}. Write a share, and no spaces in the class's name."
+        )
     return _Line(" ".join(fields[:words]), truncated, occluded, StatedBox(place, box, None))
 
 
