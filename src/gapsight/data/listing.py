@@ -4,7 +4,7 @@ import glob
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
@@ -45,6 +45,7 @@ class Listing:
 
 def list_videos(place: Path, *, beside_images: bool) -> Listing | None:
     """The videos at `place`, if there are any. Where there are images too, those may be meant."""
+    found: Iterable[Path]
     if os.path.isfile(place):  # noqa: PTH113
         root, found = place.parent, [place]
     else:

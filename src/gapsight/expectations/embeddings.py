@@ -89,8 +89,8 @@ def _unrelated(model: Model, like: Sample) -> Tensor:
     side = model.preprocessing.input_side
     size = (side, side) if side and model.preprocessing.resize else like.size
     if (key := ("unrelated photos", len(like.image), size)) not in model.memo:
-        loaders = photos.astronaut, photos.chelsea, photos.coffee, photos.rocket
-        model.memo[key] = embedded((shaped(torch.from_numpy(one())) for one in loaders), model)
+        stock = photos.astronaut(), photos.chelsea(), photos.coffee(), photos.rocket()
+        model.memo[key] = embedded((shaped(torch.from_numpy(one)) for one in stock), model)
     vectors: Tensor = model.memo[key]
     return vectors
 
@@ -208,7 +208,9 @@ class KeepsNeighbour(Expectation):
         name = top[0].label
         if label and label not in name:
             name = f"{label}: {name}"
-        return Answer(text=f"{name} ({values[0]:.2f})", label=label or top[0].label, top=top)
+        return Answer(
+            text=f"nearest {name} ({values[0]:.2f})", label=label or top[0].label, top=top
+        )
 
     def _by_label(self, gallery: Gallery) -> bool:
         return self.by == "label" or (self.by is None and bool(gallery.rows))

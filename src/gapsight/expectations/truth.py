@@ -41,7 +41,8 @@ class Matches:
     @property
     def false(self) -> _Flags:
         """(T, D): the false positives."""
-        return (self.objects == NONE) & ~self.ignored
+        false: _Flags = (self.objects == NONE) & ~self.ignored
+        return false
 
     @property
     def found(self) -> _Flags:

@@ -56,7 +56,7 @@ def read_targets(given: Any, count: int, options: Options) -> Drawings:
         shapes = (Shape(name, boxes.box(b.values), ignore=why) for name, b, why in target.objects)
         return Drawing(tuple(shapes), target.size)
 
-    drawings = [one and drawing(one) for one in targets]
+    drawings = [drawing(one) if one else None for one in targets]
     return Drawings(drawings, [], boxes.notes, boxes.reading, tuple(classes.values()))
 
 

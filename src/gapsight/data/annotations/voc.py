@@ -94,8 +94,8 @@ def _shape(entry: Element, first: int) -> Shape:
     (left, right), (top, bottom) = sorted((x, other_x)), sorted((y, other_y))
     if 0 < max(right, bottom) <= 1 and (right % 1 or bottom % 1):
         raise InputError("Its box is in shares of the image. Multiply it by the width and height.")
-    ignore = "difficult" if flag(_text(entry, "difficult"), "difficult") else None
-    return Shape(label, (left - first, top - first, right, bottom), ignore=ignore)
+    box, is_difficult = (left - first, top - first, right, bottom), _text(entry, "difficult")
+    return Shape(label, box, ignore="difficult" if flag(is_difficult, "difficult") else None)
 
 
 def _text(holder: Element, path: str) -> str:
