@@ -91,6 +91,11 @@ def test_top_classes_before_and_after_and_the_mistake_are_named(tmp_path):
     assert "Mistaken for street sign (1)" in text
 
 
+def test_neighbours_in_a_gallery_have_similarities_and_no_percentages(tmp_path):
+    check = tallied(finding(), settings={"expect": {"kind": "keeps_neighbour"}})
+    assert "Nearest in the gallery before minivan 0.88" in Page(results(tmp_path, check)).text
+
+
 def test_a_gap_by_a_drop_alone_is_mistaken_for_nothing(tmp_path):
     dropped = finding(after=outcome("minivan", 0.3, 0.1).model_copy(update={"margin": -0.1}))
     assert "Mistaken for" not in Page(results(tmp_path, tallied(dropped))).text
