@@ -61,7 +61,9 @@ def _parser() -> ArgumentParser:
 
     photos = parts.add_parser("imagenet", parents=[shared], help="any classifier of photos")
     photos.add_argument("model", help="such as timm:resnet50.a1_in1k")
-    photos.add_argument("images", type=Path, help="a folder, with a sub-folder for each class")
+    photos.add_argument("images", type=Path, nargs="+", help="folders with one for each class")
     photos.add_argument("--profile", type=Path, help="training images; default: the untested rest")
     photos.add_argument("--jsma-steps", type=_count, default=100, help="default: %(default)s")
+    photos.add_argument("--jsma-pairs", type=_count, help="a step; default: 37 at 224 px")
+    photos.add_argument("--bim-steps", type=_count, default=10, help="default: %(default)s")
     return parser

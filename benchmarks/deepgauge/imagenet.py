@@ -1,8 +1,8 @@
-"""The ImageNet part, for any classifier and folder of photos. Unlike the study, it runs JSMA."""
+"""The ImageNet part, for any classifier and folders of photos. Unlike the study, it runs JSMA."""
 
 import shutil
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import gapsight as gs
@@ -14,38 +14,57 @@ _TEST_SHARE = 0.2
 
 
 def grids(given: Namespace, **options) -> Iterator[Grid]:
+    photos = _photos(given.images)
+    count = given.limit or (len(photos) if given.profile else round(_TEST_SHARE * len(photos)))
+    tested = _spread(list(photos), max(1, count))
+    test = _linked(photos, tested, given.out / "split" / "test")
     if given.profile:
-        test, profile = gs.load_data(given.images, limit=given.limit), given.profile
+        training = gs.load_data(given.profile, limit=given.profile_limit)
+    elif rest := [name for name in photos if name not in tested]:
+        profiled = _spread(rest, given.profile_limit or len(rest))
+        training = _linked(photos, profiled, given.out / "split" / "profile")
     else:
-        held_out, profile = _split(given.images, given.limit, given.out / "split")
-        test = gs.load_data(held_out)
-    training = gs.load_data(profile, limit=given.profile_limit)
+        raise gs.InputError(
+            f"Testing all {len(photos)} images leaves none to profile. "
+            "Lower --limit, or give a --profile folder."
+        )
+    stride = max(EPSILON / 4, 1.5 * EPSILON / given.bim_steps)
     attacks = [
         attack("FGSM", EPSILON),
-        attack("BIM", EPSILON, steps=10, step_size=EPSILON / 4),
-        attack("JSMA", steps=given.jsma_steps),
+        attack("BIM", EPSILON, steps=given.bim_steps, step_size=stride),
+        attack("JSMA", steps=given.jsma_steps, pairs=given.jsma_pairs),
         attack("CW", steps=given.cw_steps),
     ]
     model, out = gs.load_model(given.model), given.out / "run"
     yield run_grid(model.name, model, test, training, attacks, out, logits=False, **options)
 
 
-def _split(images: Path, count: int | None, out: Path) -> tuple[Path, Path]:
-    """Two folders of links: `count` photos spread over all of `images`, and the rest."""
-    data = gs.load_data(images)
-    count = count or max(1, round(_TEST_SHARE * len(data)))
-    if count >= len(data) or not images.is_dir():
-        raise gs.InputError(
-            f"Testing {count} of the {len(data)} images in {images} leaves none to profile. "
-            "Lower --limit, or give a --profile folder."
-        )
-    shutil.rmtree(out, ignore_errors=True)
-    tested = {number * len(data) // count for number in range(count)}
-    for row in range(len(data)):
-        (sample,) = data.read(range(row, row + 1), 32)
-        if not hasattr(sample, "id"):
-            raise gs.InputError(f"{images / sample.sample}: {sample.reason} Remove or replace it.")
-        link = out / ("test" if row in tested else "profile") / sample.id
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to((images / sample.id).resolve())
-    return out / "test", out / "profile"
+def _photos(folders: Sequence[Path]) -> dict[Path, Path]:
+    """Each photo's file, by a name that keeps its class and is its own among all folders."""
+    photos = {}
+    for number, folder in enumerate(folders):
+        if not folder.is_dir():
+            raise gs.InputError(f"{folder} is no folder. Give folders of photos.")
+        data = gs.load_data(folder)
+        for row in range(len(data)):
+            (sample,) = data.read(range(row, row + 1), 32)
+            if not hasattr(sample, "id"):
+                raise gs.InputError(
+                    f"{folder / sample.sample}: {sample.reason} Remove or replace it."
+                )
+            name = Path(sample.id)
+            photos[name.with_name(f"{number}-{name.name}")] = (folder / name).resolve()
+    return photos
+
+
+def _spread(names: Sequence[Path], count: int) -> set[Path]:
+    count = min(count, len(names))
+    return {names[number * len(names) // count] for number in range(count)}
+
+
+def _linked(photos: dict[Path, Path], names: set[Path], folder: Path):
+    shutil.rmtree(folder, ignore_errors=True)
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(photos[name])
+    return gs.load_data(folder)
