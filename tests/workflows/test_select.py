@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 import gapsight as gs
 from gapsight.cli import app
-from gapsight.workflows.select.ordering import apfd, by_added_cells, deep_gini, without_redundant
+from gapsight.coverage.greedy import by_added_cells, without_redundant
+from gapsight.workflows.select.ordering import apfd, deep_gini
 from support.small import StrongestChannel, flat_images, noise_images, small_cnn
 
 CRITERIA = [{"kind": "kmnc", "k": 5}, "nbc", {"kind": "tknc", "k": 2}, "tknp", "nc"]

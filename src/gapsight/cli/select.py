@@ -15,6 +15,9 @@ _SHOWN = 5
 class By(StrEnum):
     deepgini = "deepgini"
     coverage = "coverage"
+    lsa = "lsa"
+    mdsa = "mdsa"
+    dsa = "dsa"
 
 
 def select(
@@ -32,8 +35,9 @@ def select(
     by: Annotated[
         By | None,
         typer.Option(
-            help="Rank by uncertainty (deepgini, the default for a classifier) or by the "
-            "neuron coverage that an image adds."
+            help="Rank by uncertainty (deepgini, the default for a classifier), by the "
+            "neuron coverage that an image adds, or by surprise (lsa, mdsa, dsa): how unlike it "
+            "is to the training images in the coverage check's profile."
         ),
     ] = None,
     batch_size: BatchSize = None,

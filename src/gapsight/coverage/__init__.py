@@ -7,9 +7,13 @@ from gapsight.coverage.neurons import DeepGauge, Named, Neurons, Weighted
 from gapsight.coverage.profile import Profile
 from gapsight.coverage.recorder import Recorder
 from gapsight.coverage.state import CoverageState, Covered
+from gapsight.coverage.surprise import DSA, LSA, MDSA
 
 __all__ = [
+    "DSA",
     "KMNC",
+    "LSA",
+    "MDSA",
     "NBC",
     "NC",
     "SNAC",

@@ -1,6 +1,6 @@
 """The neuron values of some inputs: all that any criterion needs of a forward pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +13,8 @@ from gapsight.coverage.layout import Layout
 
 Array = NDArray[Any]
 
+_VALUES_AT_ONCE = 2**17
+
 
 @dataclass(frozen=True, eq=False)
 class Activations:
@@ -22,20 +24,41 @@ class Activations:
     least: Array
     """Float32 (inputs, layers): the ends of each layer's whole tensor."""
     greatest: Array
+    predicted: Array | None = None
+    """A classifier's answer to each input, where the recorder itself ran the model."""
     _ranks: list[Array] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*((one.values, one.least, one.greatest) for one in parts), strict=True)
+        columns = zip(*(one.arrays().values() for one in parts), strict=True)
         return cls(parts[0].layout, *map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: slice | Sequence[int] | Array) -> Self:
-        return type(self)(self.layout, self.values[rows], self.least[rows], self.greatest[rows])
+        return type(self)(self.layout, *(array[rows] for array in self.arrays().values()))
+
+    def arrays(self) -> dict[str, Array]:
+        """By the names, and in the order, of the fields."""
+        ends = {"least": self.least, "greatest": self.greatest}
+        return {"values": self.values, **ends, "predicted": self.answers}
+
+    @property
+    def answers(self) -> Array:
+        """Each input's class as the model gives it, or -1."""
+        return np.full(len(self), -1) if self.predicted is None else self.predicted
+
+    def of_layer(self, name: str) -> Array:
+        names = [layer.name for layer in self.layout.layers]
+        return self.values[:, self.layout.slices[names.index(name)]]
+
+    def in_parts(self) -> Iterator[Self]:
+        """A few inputs at a time, which keeps the working arrays in the processor's cache."""
+        step = max(16, _VALUES_AT_ONCE // self.layout.neurons)
+        return (self[first : first + step] for first in range(0, len(self), step))
 
     @cached_property
     def finite(self) -> Array:

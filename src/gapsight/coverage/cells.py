@@ -91,16 +91,16 @@ class Table(Cells):
 
 
 class Hashes(Cells):
-    """Cells without number, each known by a hash. An input hits one."""
+    """Cells of no neuron, each known by a hash or a number. An input hits one at most."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
 
     def add(self, hits: Array) -> None:
-        self._seen.update(hits.ravel().tolist())
+        self._seen.update(hits[hits != NONE].tolist())
 
     def lacks(self, hits: Array) -> Array:
-        new = [one not in self._seen for one in hits.ravel().tolist()]
+        new = [one != NONE and one not in self._seen for one in hits.ravel().tolist()]
         return np.array(new, bool).reshape(hits.shape)
 
     def numbered(self, hits: Array) -> list[Array]:

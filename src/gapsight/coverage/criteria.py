@@ -16,7 +16,7 @@ from gapsight.coverage.profile import Profile
 Rule = Callable[[Activations], Array]
 """Gives integers (inputs, neurons): which of each neuron's cells an input hits, or -1 for none."""
 
-_MOST_SECTIONS = 100_000
+MOST_SECTIONS = 100_000
 _ROUNDING = 4e-6  # Of a layer's scale: what another batch size can do to a float32 mean.
 
 
@@ -27,11 +27,18 @@ class Criterion(Kind):
     """A check fails below this."""
 
     needs_profile: ClassVar[bool] = False
+    measures_novelty: ClassVar[bool] = False
+    """Whether its cells are for inputs unlike the profiled ones, which cannot reach them."""
 
     @property
     def cells_per_neuron(self) -> int | None:
         """None if cells belong to no neuron. The rule then gives one hash for each input."""
         return 1
+
+    @property
+    def shared_cells(self) -> int | None:
+        """How many cells there are that belong to no neuron. None if they are without number."""
+        return None
 
     @abstractmethod
     def rule(self, profile: Profile) -> Rule:
@@ -48,7 +55,7 @@ class KMNC(Criterion):
     """k-multisection coverage: each neuron's profiled range, cut into `k` equal sections."""
 
     kind: Literal["kmnc"] = "kmnc"
-    k: int = Field(default=1000, ge=1, le=_MOST_SECTIONS)
+    k: int = Field(default=1000, ge=1, le=MOST_SECTIONS)
 
     needs_profile: ClassVar[bool] = True
 
@@ -104,6 +111,7 @@ class SNAC(Criterion):
     """How much further, as a share of its range, so that rounding covers nothing."""
 
     needs_profile: ClassVar[bool] = True
+    measures_novelty: ClassVar[bool] = True
 
     def rule(self, profile: Profile) -> Rule:
         return _Corners(profile, self.margin, self.tolerance).upper
@@ -117,6 +125,7 @@ class NBC(Criterion):
     tolerance: Share = 1e-4
 
     needs_profile: ClassVar[bool] = True
+    measures_novelty: ClassVar[bool] = True
 
     @property
     def cells_per_neuron(self) -> int:

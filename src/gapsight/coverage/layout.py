@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from gapsight.core.errors import InputError
+from gapsight.core.errors import InputError, suggest
 from gapsight.core.record import Record
 from gapsight.coverage.watching import Call
 
@@ -61,6 +61,8 @@ class Layout(Record):
     response: Response | None = None
     left_out: tuple[str, ...] = ()
     """Layers that never ran, or whose values belong to no single input."""
+    classes: int | None = None
+    """How many a classifier has."""
 
     @cached_property
     def edges(self) -> list[int]:
@@ -78,6 +80,19 @@ class Layout(Record):
         """A neuron's layer and channel, such as `conv2[7]`."""
         layer = bisect_right(self.edges, neuron) - 1
         return f"{self.layers[layer].name}[{neuron - self.edges[layer]}]"
+
+    def traced(self, name: str | None = None) -> str:
+        """The layer whose values stand for an input: `name`, or else the last before the logits."""
+        if name is not None:
+            if name not in (names := [layer.name for layer in self.layers]):
+                raise InputError(
+                    f"The rule '{self.rule}' counts no layer '{name}'. Name one that it counts, "
+                    f"or list this one under `neurons`. {suggest(name, names)}"
+                )
+            return name
+        *earlier, last = [layer for layer in self.layers if layer.call] or self.layers
+        is_logits = self.classes and last.width in (1, self.classes)
+        return earlier[-1].name if is_logits and earlier else last.name
 
     def require_same(self, other: "Layout", what: str) -> None:
         """Refuse `what`, which was made with `other`, unless that means the same neurons."""

@@ -69,6 +69,7 @@ class Neurons(Kind):
             layers=(*layers, *self.appended(trace)),
             weights=weights,
             left_out=(*self.silent(trace), *unusable),
+            classes=trace.classes,
         )
 
 

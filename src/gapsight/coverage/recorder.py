@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -100,9 +101,10 @@ class Recorder:
         parts = []
         with self.listening() as heard:
             for batch in inputs.split(self.model.batch or len(inputs)):
-                self.model.forward(batch)
+                output = self.model.forward(batch)
+                answers = output.argmax(1).cpu().numpy() if self.layout.classes else None
                 # Trial passes come before a model's first, and a fixed batch is padded.
-                parts.append(heard[-1][: len(batch)])
+                parts.append(replace(heard[-1][: len(batch)], predicted=answers))
         return Activations.join(parts)
 
 

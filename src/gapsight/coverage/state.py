@@ -16,7 +16,6 @@ from gapsight.coverage.profile import Profile
 from gapsight.coverage.storage import reading_arrays, write_arrays
 
 _HOLDS = "coverage state"
-_VALUES_AT_ONCE = 2**17  # Keeps the working arrays in the processor's cache.
 
 
 class Covered:
@@ -27,15 +26,26 @@ class Covered:
         self.rule = criterion.rule(profile)
         width = criterion.cells_per_neuron
         self.store: Cells = Hashes() if width is None else Table(self.layout.neurons, width)
+        self.total = self.layout.neurons * width if width else criterion.shared_cells
+        """How many cells there are, unless they are without number."""
 
     @property
     def value(self) -> float:
         """The share of cells that were hit; for TKNP, the count of patterns."""
-        width = self.criterion.cells_per_neuron
-        return self.store.count() / (self.layout.neurons * width) if width else self.store.count()
+        return self.store.count() / self.total if self.total else self.store.count()
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.store = copy.deepcopy(self.store)
+        return twin
+
+    def update(self, activations: Activations) -> Self:
+        for part in activations.in_parts():
+            self.store.add(self._hits(part))
+        return self
 
     def by_layer(self) -> dict[str, float]:
-        """`value` for each layer. Empty for TKNP, whose patterns span all layers."""
+        """`value` for each layer. Empty where cells belong to no neuron."""
         if not isinstance(self.store, Table):
             return {}
         counts, width = self.store.per_neuron(), self.store.width
@@ -109,9 +119,7 @@ class CoverageState:
 
     def update(self, activations: Activations) -> Self:
         activations.require_usable(self.layout)
-        step = max(16, _VALUES_AT_ONCE // self.layout.neurons)
-        for first in range(0, len(activations), step):
-            part = activations[first : first + step]
+        for part in activations.in_parts():
             for covered in self:
                 covered.store.add(covered.rule(part))
         self.inputs += len(activations)
@@ -127,9 +135,7 @@ class CoverageState:
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin._covered = [copy.copy(covered) for covered in self]
-        for covered in twin:
-            covered.store = copy.deepcopy(covered.store)
+        twin._covered = [covered.copy() for covered in self]
         return twin
 
     def save(self, path: str | Path) -> None:

@@ -1,5 +1,6 @@
 """The question of how much of a network the suite's images exercise."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -30,6 +31,7 @@ from gapsight.coverage import (
 )
 from gapsight.coverage.layout import Layout
 from gapsight.coverage.profile_field import ProfileField, open_profile
+from gapsight.coverage.surprise import Surprise
 from gapsight.data import Data
 
 _USUAL_CRITERIA = (KMNC(), NBC(), SNAC(), TKNC(), TKNP(), NC())
@@ -49,7 +51,7 @@ class Coverage(Check):
     criteria: (
         Annotated[tuple[Criterion, ...], Field(min_length=1), BeforeValidator(_listed)] | None
     ) = None
-    """By default one of each kind, less those that need a profile if there is none."""
+    """By default the six of neurons, less those that need a profile if there is none."""
     add: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     """Invariance checks whose worst images join the data, each check on its own."""
 
@@ -77,7 +79,15 @@ class Coverage(Check):
 
     def prepare(self, context: Context) -> None:
         self._sources(context)
-        self.training(self.layout(context))
+        layout = self.layout(context)
+        training = self.training(layout)
+        for number, criterion in enumerate(self.chosen_criteria):
+            if isinstance(criterion, Surprise):
+                with at_field("criteria", number):
+                    criterion.check(layout)
+                if isinstance(training, Profile):
+                    with at_field("profile"):
+                        criterion.training(training)
 
     def run(self, context: Context) -> CoverageResult:
         layout = self.layout(context)
@@ -89,7 +99,9 @@ class Coverage(Check):
             return Recorder.of(context.model, context.first_sample.image, self.neurons).layout
 
     def training(self, layout: Layout) -> Profile | Data | None:
-        if self.profile is None or not any(one.needs_profile for one in self.chosen_criteria):
+        """The training images, which also give a scale, or a saved profile if it is needed."""
+        needed = any(one.needs_profile for one in self.chosen_criteria)
+        if self.profile is None or (isinstance(self.profile, Path) and not needed):
             return None
         with at_field("profile"):
             return open_profile(self.profile, layout)

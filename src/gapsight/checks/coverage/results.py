@@ -12,6 +12,23 @@ from gapsight.coverage.state import Covered
 
 _MOST_UNCOVERED_LISTED = 20
 
+Standing = Literal["less", "alike", "more"]
+
+
+class Scale(Record):
+    """The data beside training images that were held out of the profile, on equal terms."""
+
+    inputs: int
+    """On each side: as many as the data has, or half of the training images that were kept."""
+    held_out: float
+    """The mean of several random draws, which ran from `low` to `high`."""
+    low: float
+    high: float
+    data: float
+    """What as many of the data's images reach, against the same profiles."""
+    standing: Standing
+    """Of the data."""
+
 
 class Score(Record):
     """One criterion's figure. The criterion's own fields, such as `k`, stand beside these."""
@@ -31,7 +48,7 @@ class Score(Record):
 
     @classmethod
     def unmeasured(cls, criterion: Criterion) -> Self:
-        is_count = criterion.cells_per_neuron is None
+        is_count = not (criterion.cells_per_neuron or criterion.shared_cells)
         return cls(**criterion.stated(), label=criterion.describe(), is_count=is_count)
 
     @classmethod
@@ -69,6 +86,49 @@ class Added(Record):
     control: tuple[Score, ...]
 
 
+class Example(Record):
+    """A training photo that reaches cells which the data does not."""
+
+    sample: str
+    label: str | None
+    cells: int
+    """Those that no photo before it reached."""
+    image: str
+    """Its copy, relative to the run's folder."""
+
+
+class Part(Record):
+    """Uncovered cells, and the group of like training photos that reaches them."""
+
+    cells: int
+    """Those that its `photos` reach, and no part before it."""
+    layer: str | None
+    """The one with most of them."""
+    labels: dict[str, int]
+    """The group's most frequent labels, or else the model's answers, with their counts."""
+    training: int
+    """The group's size, among the `grouped` training photos."""
+    grouped: int
+    tests: int
+    """How many of the data's images are nearest to this group."""
+    photos: tuple[Example, ...]
+
+
+class Untested(Record):
+    """The largest parts that one criterion finds uncovered."""
+
+    score: int
+    """The criterion's position in `scores`."""
+    tried: int
+    """How many training photos were tried."""
+    parts: tuple[Part, ...]
+    with_all: float | None = None
+    """The figure of the data and all those photos. None for a criterion that goes by how new an
+    image is to the profile. Its cells are those of a profile without the photos."""
+    needed: int | None = None
+    """About how many of them, taken at random, bring the data to a minimum that it misses."""
+
+
 class LayerFacts(Record):
     name: str
     neurons: int
@@ -89,6 +149,13 @@ class CoverageResult(CheckResult):
     scores: tuple[Score, ...]
     """Of the suite's data alone, in the order of the check's criteria."""
     added: tuple[Added, ...] = ()
+    scales: tuple[Scale, ...] = ()
+    """One for each of `scores`, or none."""
+    untested: tuple[Untested, ...] = ()
+    cannot_show: str | None = None
+    """Why there is no scale, and no photo of what is not tested."""
+    profile_source: str | None = None
+    """A hash of the profile's images."""
 
     def figures(self) -> Figures:
         figures: Figures = {"neurons": (self.neurons, f"{self.neurons:,}")}
@@ -99,6 +166,25 @@ class CoverageResult(CheckResult):
         return figures
 
     def differences(self, other: Self) -> list[str]:
-        if (self.rule, self.layers) == (other.rule, other.layers):
-            return []
-        return ["The runs count different neurons, so their shares are of different wholes."]
+        notes = []
+        if (self.rule, self.layers) != (other.rule, other.layers):
+            notes.append(
+                "The runs count different neurons, so their shares are of different wholes."
+            )
+        sources = {self.profile_source, other.profile_source} - {None}
+        if (
+            self.profiled
+            and other.profiled
+            and (self.profiled != other.profiled or len(sources) > 1)
+        ):
+            notes.append(
+                f"The profiles are of different images ({self.profiled:,} in A, {other.profiled:,} "
+                "in B), so the figures that depend on a profile do not compare."
+            )
+        for score in self.scores:
+            theirs = [one.minimum for one in other.scores if one.label == score.label]
+            if theirs and score.minimum not in theirs:
+                minima = score.minimum, theirs[0]
+                a, b = ("none" if one is None else score.written(one) for one in minima)
+                notes.append(f"The minimum of {score.label} is {a} in A, and {b} in B.")
+        return notes

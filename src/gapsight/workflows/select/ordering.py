@@ -1,6 +1,5 @@
 """Orders of inputs, and how soon an order meets the faults."""
 
-import heapq
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,43 +17,3 @@ def apfd(is_fault: Sequence[bool] | Array) -> float:
     """The average percentage of faults detected, for inputs in this order. Chance gives 0.5."""
     places, count = np.flatnonzero(is_fault) + 1, len(is_fault)
     return float(1 - places.mean() / count + 1 / (2 * count))
-
-
-def by_added_cells(cells: Sequence[Array]) -> tuple[list[int], list[int]]:
-    """Take the input that adds most, again and again. Gives the order, and what each added.
-
-    `cells` are each input's cells, numbered from 0. Inputs that add none are left out.
-    """
-    covered = np.zeros(_cell_count(cells), bool)
-    # A gain can only fall, so one that still leads after a recount leads for certain.
-    queue = [(-len(own), row) for row, own in enumerate(cells)]
-    heapq.heapify(queue)
-    order, gains = [], []
-    while queue:
-        _, row = heapq.heappop(queue)
-        gain = int(np.count_nonzero(~covered[cells[row]]))
-        if gain and queue and (-gain, row) > queue[0]:
-            heapq.heappush(queue, (-gain, row))
-        elif gain:
-            covered[cells[row]] = True
-            order.append(row)
-            gains.append(gain)
-    return order, gains
-
-
-def without_redundant(order: Sequence[int], cells: Sequence[Array]) -> list[int]:
-    """Drop the inputs whose every cell the others cover, which early greedy picks often are."""
-    counts = np.zeros(_cell_count(cells), np.int32)
-    for row in order:
-        counts[cells[row]] += 1
-    kept = []
-    for row in reversed(order):
-        if (counts[cells[row]] > 1).all():
-            counts[cells[row]] -= 1
-        else:
-            kept.append(row)
-    return sorted(kept)
-
-
-def _cell_count(cells: Sequence[Array]) -> int:
-    return 1 + max((int(own.max()) for own in cells if len(own)), default=0)
