@@ -27,9 +27,10 @@ def main(arguments: list[str] | None = None) -> None:
     except gs.InputError as error:
         parser.exit(2, f"{error}\n")
     write_csv(grids, given.out / "study.csv")
-    write_markdown(grids, given.out / "study.md")
+    tables = given.tables or given.out / "study.md"
+    write_markdown(grids, tables)
     plot(grids, given.out / "study.png")
-    print(f"The tables are in {given.out / 'study.md'}, and the plots in study.png.")
+    print(f"The tables are in {tables}, and the plots in {given.out / 'study.png'}.")
 
 
 def _count(text: str) -> int:
@@ -41,7 +42,10 @@ def _count(text: str) -> int:
 def _parser() -> ArgumentParser:
     shared = ArgumentParser(add_help=False)
     shared.add_argument("--out", type=Path, help="default: benchmarks/out/deepgauge/PART")
-    shared.add_argument("--limit", type=_count, help="test only this many images")
+    shared.add_argument("--tables", type=Path, help="default: study.md, in --out")
+    shared.add_argument(
+        "--limit", type=_count, help="test so many; for imagenet, by default a fifth"
+    )
     shared.add_argument("--profile-limit", type=_count, help="profile only this many images")
     shared.add_argument("--cw-steps", type=_count, default=120, help="default: %(default)s")
     shared.add_argument("--device", default="auto")

@@ -28,6 +28,7 @@ def write_markdown(grids: Sequence[Grid], file: Path) -> None:
         **{grid.model: _grid(grid) for grid in grids},
     }
     text = "\n".join(f"### {title}\n\n{body}" for title, body in sections.items())
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
 
 

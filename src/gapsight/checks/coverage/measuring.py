@@ -9,7 +9,14 @@ import numpy as np
 
 from gapsight.checks.base import Check, Context
 from gapsight.checks.coverage.added import ControlImages, MadeImages, worst_images
-from gapsight.checks.coverage.results import Added, CoverageResult, LayerFacts, Scale, Score, Untested
+from gapsight.checks.coverage.results import (
+    Added,
+    CoverageResult,
+    LayerFacts,
+    Scale,
+    Score,
+    Untested,
+)
 from gapsight.checks.coverage.scale import scales
 from gapsight.checks.coverage.untested import untested
 from gapsight.checks.invariance.check import Invariance
