@@ -87,9 +87,9 @@ def test_a_saved_profile_serves_only_the_model_and_neurons_it_was_made_for(run_f
     saved = f"profile: out/{first.profile}"
     assert run_file(saved, out="second")["adequacy"].scores == first.scores
     with pytest.raises(gs.InputError, match=r"suite.yaml.*other neurons"):
-        run_file(saved, "neurons: deepgauge")
+        run_file(saved, "neurons: deepgauge", out="second")
     with pytest.raises(gs.InputError, match="other weights or other preprocessing"):
-        run_file(saved, suite=SUITE.replace('cnn"', 'cnn", mean: 0.5'))
+        run_file(saved, suite=SUITE.replace('cnn"', 'cnn", mean: 0.5'), out="second")
 
 
 @pytest.mark.parametrize(

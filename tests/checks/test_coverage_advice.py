@@ -1,5 +1,7 @@
 """A coverage check's scale, what it finds untested, and surprise, through the public `run`."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from torch import nn
 import gapsight as gs
 from gapsight.checks import recording
 from gapsight.checks.coverage import scale
-from gapsight.coverage import DSA, KMNC, NBC, TKNC, CoverageState, Profile, Recorder
+from gapsight.coverage import DSA, KMNC, MDSA, NBC, TKNC, CoverageState, Profile, Recorder
 from gapsight.data.png import read_png, write_png
 from support.small import noise_images
 
@@ -56,11 +58,10 @@ def failed(tmp_path_factory):
 def test_the_missing_kind_of_photo_is_named_and_shown(failed):
     found = failed["c"].untested[0]
     assert (failed["c"].status, found.score) == ("failed", 1)
-    assert {(*part.labels, part.tests) for part in found.parts} == {("blue", 0)}
-    # Blue's six neurons and its logit.
-    assert (
-        sum(part.cells for part in found.parts) == 7 == round(21 - 21 * failed["c"].scores[1].value)
-    )
+    assert [(one.label, one.training, one.tests) for one in found.parts] == [("blue", 40, 0)]
+    # Blue's six neurons and its logit are left, and each photo leads in one neuron of a layer.
+    assert failed["c"].scores[1].value == 14 / 21
+    assert found.parts[0].cells == len(found.parts[0].photos) + 1 >= 5
     for photo in (photo for part in found.parts for photo in part.photos):
         assert torch.equal(read_png(failed.folder / photo.image), TRAINING[0][int(photo.sample)])
     assert (found.tried, found.with_all) == (120, 1)
@@ -68,10 +69,16 @@ def test_the_missing_kind_of_photo_is_named_and_shown(failed):
     assert gs.Results.load(failed.folder)["c"].untested == failed["c"].untested
 
 
+def test_no_kind_is_called_rare_in_a_fair_test_set(tmp_path):
+    (found,) = gs.run(suite(ALL_COLOURS, KMNC(k=50)), tmp_path)["c"].untested
+    assert (len(found.parts), found.also_rare) == (4, ())
+    assert not any(part.rare for part in found.parts)
+
+
 def test_corner_cases_are_shown_by_photos_that_are_held_out(failed):
     found = failed["c"].untested[1]
     assert (found.score, found.tried, found.with_all, found.needed) == (0, 60, None, None)
-    assert found.parts[0].photos[0].label == "blue"
+    assert "blue" in {photo.label for part in found.parts for photo in part.photos}
 
 
 def test_the_scale_tells_a_narrow_test_set_from_a_fair_one(failed, tmp_path):
@@ -87,11 +94,11 @@ def test_the_scale_holds_its_images_out_of_the_profile_for_both_sides():
     recorder, criteria = Recorder.of(colour_net(), TRAINING[0]), [NBC(), KMNC(k=20)]
     kept, tests, layout = recorder(TRAINING[0]), recorder(NO_BLUE[0]), recorder.layout
     state = CoverageState(layout, criteria, Profile(layout).update(kept)).update(tests)
+    blocks = SimpleNamespace(draw=lambda most, random: ([], tests[:most]))
     training = recording.Training(None, [], kept, Profile(layout))
-    found = scale.scales(state, training, lambda: [tests[:9], tests[9:]], np.random.default_rng(0))
+    found = scale.scales(state, training, blocks, np.random.default_rng(0))
 
     random, expected = np.random.default_rng(0), []
-    random.permutation(48)
     for order in (random.permutation(120) for _ in range(5)):
         empty = CoverageState(layout, criteria, Profile(layout).update(kept[order[48:]]))
         expected.append([empty.copy().update(one).values for one in (kept[order[:48]], tests)])
@@ -159,10 +166,20 @@ def test_dsa_with_training_images_of_one_answer_is_inconclusive(tmp_path):
 def test_select_ranks_the_kind_that_training_lacks_first(tmp_path, by):
     selection = gs.select(suite(ALL_COLOURS, "tknc", as_data(NO_BLUE)), tmp_path, by=by)
     assert {ALL_COLOURS[1][int(sample)] for sample in selection.ranking[:16]} == {"blue"}
-    assert (selection.scores[0] == np.inf) == (by == "dsa")
+    assert selection.scores[15] == np.inf > selection.scores[16]
     assert (
         type(selection).model_validate_json((tmp_path / "selection.json").read_text()) == selection
     )
+
+
+def test_select_takes_the_settings_of_the_checks_own_criterion():
+    selection = gs.select(suite(ALL_COLOURS, MDSA(layer="4")), by="mdsa")
+    training, tests = (colour_net()(one[0]).detach().double() for one in (TRAINING, ALL_COLOURS))
+    away = tests - training.mean(0)
+    expected = (away @ training.T.cov(correction=0).inverse() * away).sum(1)
+    rows = [int(sample) for sample in selection.ranking]
+    assert selection.scores == pytest.approx(expected[rows].tolist(), rel=1e-3)
+    assert rows[0] == expected.argmax()
 
 
 def test_a_ranking_by_surprise_asks_for_the_training_images():
@@ -184,7 +201,7 @@ def test_a_comparison_notes_another_profile_or_minimum_and_nothing_else(failed):
 def test_the_page_says_what_to_add(failed):
     page = (failed.folder / "report.html").read_text(encoding="utf-8")
     for words in (
-        "Least tested: blue.",
+        "Rare or missing in the tests: blue.",
         "Top-k neuron coverage",
         "not in the tests",
         "to meet the",

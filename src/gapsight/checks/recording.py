@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +36,6 @@ class Photo(NamedTuple):
     row: int
     sample: str
     label: Label | None
-    """Its own, or that of its most frequent object."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,36 @@ class RecordJob(_LayerJob):
 
     def __call__(self, work: Workspace) -> None:
         parts = [activations for _, activations in self._batches(work)]
-        self._write(work.folder, parts, [sample.id for sample in work.samples])
+        self._write(work.folder, parts, [(one.id, _label(one)) for one in work.samples])
 
     def read(self, unit: Path) -> tuple[list[str], Activations]:
         """The samples' ids, and their activations."""
-        return self._read(unit)
+        samples, activations = self._read(unit)
+        return [sample for sample, _ in samples], activations
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The finished units of a `RecordJob`, read anew each time to save memory."""
+
+    job: RecordJob
+    units: Sequence[Path]
+    count: int
+
+    def blocks(self) -> Iterator[tuple[list[Label | None], Activations]]:
+        for samples, activations in map(self.job._read, self.units):
+            yield [label for _, label in samples], activations
+
+    def draw(
+        self, most: int, random: np.random.Generator
+    ) -> tuple[list[Label | None], Activations]:
+        """The labels and activations of so many at random, or of all."""
+        drawn, labels, parts = random.permutation(self.count) < most, [], []
+        for own, block in self.blocks():
+            here, drawn = drawn[: len(own)], drawn[len(own) :]
+            labels += compress(own, here)
+            parts.append(block[here])
+        return labels, Activations.join(parts)
 
 
 @dataclass(frozen=True)
@@ -100,7 +125,7 @@ class ProfileJob(_LayerJob):
             rest.update(activations[~kept])
             traces.add(activations[~kept & (lots < self.traced_share)])
             parts.append(activations[kept])
-            photos += [_photo(samples[at]) for at in np.flatnonzero(kept)]
+            photos += [Photo(int(s.stem), s.id, _label(s)) for s in compress(samples, kept)]
         rest.traces = traces
         rest.save(work.folder / _PROFILE)
         self._write(work.folder, parts, photos)
@@ -113,10 +138,11 @@ class ProfileJob(_LayerJob):
         return Profile.load(unit / _PROFILE, self.layout), [Photo(*one) for one in photos], kept
 
 
-def _photo(sample: Sample) -> Photo:
+def _label(sample: Sample) -> Label | None:
+    """Its own, or that of its most frequent object."""
     objects = Counter(one.label for one in sample.objects)
     label = max(objects, key=objects.__getitem__, default=None)
-    return Photo(int(sample.stem), sample.id, label if sample.label is None else sample.label)
+    return label if sample.label is None else sample.label
 
 
 class _Numbered(Data):

@@ -16,8 +16,9 @@ _EPSILON = float(np.finfo(np.float64).eps)
 class _Whitening:
     """Coordinates in which the training traces have unit covariance.
 
-    A direction in which they never vary gets the least variance of the others, or `spare` if there
-    are none. So singular data has finite scores, and leaving its span still counts.
+    A direction in which they never vary gets the least variance of the others, and at most `spare`,
+    since a few traces put all their variance into a few directions. So singular data has finite
+    scores, and leaving its span still counts.
     """
 
     def __init__(self, traces: Array, divisor: int, spare: float) -> None:
@@ -32,7 +33,7 @@ class _Whitening:
         noise = width * _EPSILON * (variances.max() + _EPSILON * (self._mean @ self._mean))
         variances, axes = variances[variances > noise], axes[:, variances > noise]
         self._axes, self._deviations = axes / np.linalg.norm(axes, axis=0), np.sqrt(variances)
-        self._flat, self._floor = width - len(variances), min(variances, default=spare)
+        self._flat, self._floor = width - len(variances), variances.min(initial=spare)
         self.log_determinant = np.log(variances).sum() + self._flat * np.log(self._floor)
 
     def __call__(self, traces: Array) -> tuple[Array, Array]:

@@ -139,7 +139,7 @@ def advice(score: Score, scale: Scale | None, inputs: int) -> str:
     if scale is None or (score.falls_short and scale.standing != "less"):
         sentences.append(own.to_raise)
     elif scale.standing == "alike":
-        sentences.append("Nothing. This is the usual figure for so many images.")
+        sentences.append("Nothing for this figure: it is the usual one for so many images.")
     if score.falls_short and inputs < (fewest := _fewest_images(score)):
         sentences.append(f"No set of fewer than {fewest:,} images can meet this minimum.")
     return " ".join(sentences)
@@ -179,20 +179,13 @@ def title(part: Part) -> str:
     return " / ".join(common)
 
 
-def is_scarce(part: Part, inputs: int) -> bool:
-    """Whether the tests have under half of their share of a group, where that share is a few."""
-    expected = inputs * part.training / part.grouped
-    return expected >= 3 and 2 * part.tests < expected
-
-
-def shares(part: Part, inputs: int) -> str:
+def shares(part: Part, found: Untested) -> str:
     """A group's share of the training data, and of the tests."""
-    expected = inputs * part.training / part.grouped
-    tests = (
-        f"{part.tests:,} of the {inputs:,} tests" if part.tests else f"none of the {inputs:,} tests"
-    )
+    expected = found.tested * part.training / found.grouped
+    kind = "have this label" if part.label else "look like this to the model"
+    tests = f"{part.tests:,}" if part.tests else "none"
     usual = f" In proportion it would be about {expected:,.0f}." if expected >= 1 else ""
     return (
-        f"{part.training:,} of {part.grouped:,} training photos look like this to the model, and "
-        f"{tests}.{usual}"
+        f"{part.training:,} of {found.grouped:,} training photos {kind}, and {tests} of "
+        f"{counted(found.tested, 'test')}.{usual}"
     )

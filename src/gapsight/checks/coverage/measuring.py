@@ -1,6 +1,6 @@
 """Run a coverage check's jobs, and merge their units into its result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,10 +21,17 @@ from gapsight.checks.coverage.scale import scales
 from gapsight.checks.coverage.untested import untested
 from gapsight.checks.invariance.check import Invariance
 from gapsight.checks.invariance.results import InvarianceResult
-from gapsight.checks.recording import RecordJob, Training, UnusableProfile, most_kept, read_training
+from gapsight.checks.recording import (
+    RecordJob,
+    Tests,
+    Training,
+    UnusableProfile,
+    most_kept,
+    read_training,
+)
 from gapsight.checks.results import Status
 from gapsight.core.streams import derive_seed
-from gapsight.coverage import Activations, CoverageState, Criterion, Profile
+from gapsight.coverage import CoverageState, Criterion, Profile
 from gapsight.coverage.layout import Layout
 from gapsight.coverage.surprise import TooFewTraces
 from gapsight.data import Data
@@ -117,9 +124,7 @@ class Measurement:
     def _beside_training(
         self, state: CoverageState, training: Training, units: list[Path]
     ) -> tuple[tuple[Scale, ...], tuple[Untested, ...]]:
-        def tests() -> Iterator[Activations]:
-            return (RecordJob(self.check.name, self.layout).read(unit)[1] for unit in units)
-
+        tests = Tests(RecordJob(self.check.name, self.layout), units, state.inputs)
         random = np.random.default_rng(derive_seed(self.context.seed, self.check.name))
         if len(training.kept) >= _FEWEST_TO_HOLD_OUT:
             with suppress(TooFewTraces):

@@ -104,13 +104,15 @@ class Part(Record):
     """Those that its `photos` reach, and no part before it."""
     layer: str | None
     """The one with most of them."""
+    label: str | None
+    """For the group of one label's photos. Any other is of photos that look alike to the model."""
     labels: dict[str, int]
     """The group's most frequent labels, or else the model's answers, with their counts."""
     training: int
-    """The group's size, among the `grouped` training photos."""
-    grouped: int
     tests: int
-    """How many of the data's images are nearest to this group."""
+    """The group's size among the training photos, and among the data's images."""
+    rare: bool
+    """Whether the data has under half of its share, by more than chance."""
     photos: tuple[Example, ...]
 
 
@@ -121,7 +123,12 @@ class Untested(Record):
     """The criterion's position in `scores`."""
     tried: int
     """How many training photos were tried."""
+    grouped: int
+    tested: int
+    """How many training photos, and how many of the data's images, were sorted into groups."""
     parts: tuple[Part, ...]
+    also_rare: tuple[str, ...] = ()
+    """Further labels that are rare in the data."""
     with_all: float | None = None
     """The figure of the data and all those photos. None for a criterion that goes by how new an
     image is to the profile. Its cells are those of a profile without the photos."""

@@ -1,17 +1,12 @@
 """What as many training images reach, when they are held out of the profile."""
 
-from collections.abc import Callable, Iterable
 from statistics import mean, stdev
 
 import numpy as np
 
 from gapsight.checks.coverage.results import Scale, Standing
-from gapsight.checks.recording import Training
-from gapsight.coverage import Activations, CoverageState
-from gapsight.coverage.activations import Array
-
-Tests = Callable[[], Iterable[Activations]]
-"""Reads the data's activations anew, block by block."""
+from gapsight.checks.recording import Tests, Training
+from gapsight.coverage import CoverageState
 
 _DRAWS = 5
 # A difference counts if it is beyond the draws' scatter, and large enough to matter.
@@ -27,7 +22,7 @@ def scales(
     again against each profile that lacks a draw.
     """
     count = min(state.inputs, len(training.kept) // 2)
-    tested = _some(tests(), np.sort(random.permutation(state.inputs)[:count]))
+    tested = tests.draw(count, random)[1]
     profiled = any(criterion.needs_profile for criterion in state.criteria)
     held_out, data = [], []
     for _ in range(_DRAWS):
@@ -55,11 +50,3 @@ def _standing(data: float, held_out: tuple[float, ...], cell: float) -> Standing
     usual = mean(held_out)
     room = max(_DEVIATIONS * stdev(held_out), _LEAST_SHARE * usual, _LEAST_CELLS * cell)
     return "less" if data < usual - room else "more" if data > usual + room else "alike"
-
-
-def _some(blocks: Iterable[Activations], rows: Array) -> Activations:
-    parts, first = [], 0
-    for block in blocks:
-        parts.append(block[rows[(first <= rows) & (rows < first + len(block))] - first])
-        first += len(block)
-    return Activations.join(parts)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapsight.checks.base import Context, Job, Workspace
+from gapsight.checks.coverage.groups import Group, clusters, rare_labels
 from gapsight.checks.coverage.results import Example, Part, Untested
-from gapsight.checks.coverage.scale import Tests
-from gapsight.checks.recording import Training
+from gapsight.checks.recording import Tests, Training
 from gapsight.core.errors import InputError
 from gapsight.core.hashing import digest
+from gapsight.core.sample import Label
 from gapsight.coverage import Activations, CoverageState, Covered
 from gapsight.coverage.activations import Array
 from gapsight.coverage.greedy import by_added_cells, renumbered
@@ -23,7 +24,7 @@ from gapsight.models import Model
 
 _MOST_CRITERIA, _MOST_PARTS, _MOST_LABELS = 3, 4, 3
 _PHOTOS, _SHORTLIST = 6, 12
-_MOST_GROUPS, _MOST_GROUPED = 24, 4000
+_MOST_RARE_LABELS, _MOST_GROUPED = 24, 4000
 _GROWTH = 1.1
 
 
@@ -59,7 +60,7 @@ def _worth_showing(state: CoverageState) -> list[int]:
 
 
 class _Finder:
-    """Sorts the training photos into groups that look alike to the model, and tries each group."""
+    """Sorts the training photos into kinds, and tries each kind on the uncovered cells."""
 
     def __init__(
         self,
@@ -69,26 +70,17 @@ class _Finder:
         model: Model,
         random: np.random.Generator,
     ) -> None:
-        from sklearn.cluster import KMeans
-
         self._training, self._tests, self._folder, self._model = training, tests, folder, model
         self._rows = random.permutation(len(training.kept))[:_MOST_GROUPED]
-        layer = training.kept.layout.traced()
-        traces = training.kept.of_layer(layer)[self._rows].astype(np.float64)
-        centre = traces.mean(0)
-
-        def directions(values: Array) -> Array:
-            centred = values - centre
-            unit: Array = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-30)
-            return unit
-
-        distinct = len(np.unique(directions(traces).round(6), axis=0))
-        count = min(_MOST_GROUPS, round(math.sqrt(len(traces) / 2)), distinct)
-        means = KMeans(count, n_init=3, random_state=0).fit(directions(traces))
-        self._groups: Array = means.labels_
-        self._tested = Counter[int]()
-        for block in tests():
-            self._tested.update(means.predict(directions(block.of_layer(layer))).tolist())
+        kept, tested = training.kept[self._rows], tests.draw(_MOST_GROUPED, random)
+        own = [self._spelt(training.photos[row].label) for row in self._rows]
+        labelled = rare_labels(own, [self._spelt(label) for label in tested[0]])
+        self._groups = [*labelled[:_MOST_RARE_LABELS], *clusters(kept, tested[1])]
+        self._rare_labels, self._tested = [group.label for group in labelled], len(tested[0])
+        self._names = [
+            model.labels.name(answer) if label is None and answer >= 0 else label
+            for label, answer in zip(own, kept.answers.tolist(), strict=True)
+        ]
 
     def under(self, covered: Covered, number: int) -> Untested:
         criterion, rows = covered.criterion, self._rows
@@ -96,51 +88,65 @@ class _Finder:
             # No image is new to a profile that holds it, so half of them are held out.
             rows = rows[: len(rows) // 2]
             covered = Covered(criterion, self._training.profile(without=rows))
-            for block in self._tests():
+            for _, block in self._tests.blocks():
                 covered.update(block)
         photos = self._training.kept[rows]
-        found = Untested(score=number, tried=len(rows), parts=self._parts(covered, photos))
+        parts = self._parts(covered, photos)
+        shown = {part.label for part in parts}
+        found = Untested(
+            score=number,
+            tried=len(rows),
+            grouped=len(self._rows),
+            tested=self._tested,
+            parts=parts,
+            also_rare=tuple(x for x in self._rare_labels if x is not None and x not in shown),
+        )
         if criterion.measures_novelty:
             return found
         return found.model_copy(update=_growth(covered.copy(), photos))
 
     def _parts(self, covered: Covered, photos: Activations) -> tuple[Part, ...]:
-        """Again and again, the group whose best few photos add most. So its size plays no part."""
+        """Again and again, the group whose best few photos add most.
+
+        Odd photos of a well-tested kind add as many cells as a kind that is missing. So if the
+        tests lack any kind, only such groups are tried.
+        """
         gains = np.concatenate([covered.gain(part) for part in photos.in_parts()])
-        best_first = np.argsort(-gains, kind="stable")
+        best_first = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)]
         shortlists = {
-            group: best_first[self._groups[best_first] == group][:_SHORTLIST]
-            for group in np.unique(self._groups[: len(photos)]).tolist()
+            group: shortlist
+            for group in self._groups
+            if len(shortlist := best_first[np.isin(best_first, group.members)][:_SHORTLIST])
         }
-        listed = np.concatenate(list(shortlists.values()))
-        distinct, numbers = renumbered(
-            [
-                own
-                for part in photos[listed].in_parts()
-                for own in covered.cells(part, only_new=True)
-            ]
-        )
+        shortlists = {group: own for group, own in shortlists.items() if group.rare} or shortlists
+        if not shortlists:
+            return ()
+        listed = np.unique(np.concatenate(list(shortlists.values())))
+        blocks = (covered.cells(part, only_new=True) for part in photos[listed].in_parts())
+        distinct, numbers = renumbered([own for block in blocks for own in block])
         cells, taken = dict(zip(listed, numbers, strict=True)), np.zeros(len(distinct), bool)
-        parts: list[Part] = []
-        while shortlists and len(parts) < _MOST_PARTS:
+        parts, told = list[Part](), np.zeros(len(self._rows), bool)
+        while len(parts) < _MOST_PARTS:
             picks = {
                 group: by_added_cells([cells[at][~taken[cells[at]]] for at in shortlist])
                 for group, shortlist in shortlists.items()
+                if told[group.members].mean() < 0.5
             }
-            group = max(picks, key=lambda group: sum(picks[group][1][:_PHOTOS]))
-            order, added = (column[:_PHOTOS] for column in picks[group])
-            if not order:
+            # A label is easier to act on than a cluster.
+            worth = {g: (bool(g.label), sum(p[1][:_PHOTOS])) for g, p in picks.items() if p[0]}
+            if not worth:
                 break
-            chosen, before = shortlists.pop(group)[order], taken.copy()
-            taken[np.concatenate([cells[at] for at in chosen])] = True
+            group, before = max(worth, key=worth.__getitem__), taken.copy()
+            order, added = (column[:_PHOTOS] for column in picks[group])
+            chosen = shortlists[group][order]
+            taken[np.concatenate([cells[at] for at in chosen])] = told[group.members] = True
             parts.append(self._part(group, chosen, added, covered, distinct[taken & ~before]))
         return tuple(parts)
 
     def _part(
-        self, group: int, chosen: Array, added: Sequence[int], covered: Covered, cells: Array
+        self, group: Group, chosen: Array, added: Sequence[int], covered: Covered, cells: Array
     ) -> Part:
-        members = np.flatnonzero(self._groups == group)
-        names = Counter(filter(None, map(self._name, members.tolist())))
+        names = Counter(filter(None, (self._names[at] for at in group.members)))
         layer = None
         if width := covered.criterion.cells_per_neuron:
             counts = np.histogram(cells // width, covered.layout.edges)[0]
@@ -148,28 +154,25 @@ class _Finder:
         return Part(
             cells=len(cells),
             layer=layer,
+            label=group.label,
             labels=dict(names.most_common(_MOST_LABELS)),
-            training=len(members),
-            grouped=len(self._groups),
-            tests=self._tested[group],
+            training=len(group.members),
+            tests=group.tests,
+            rare=group.rare,
             photos=tuple(map(self._example, chosen.tolist(), added)),
         )
 
     def _example(self, at: int, cells: int) -> Example:
         sample = self._training.photos[self._rows[at]].sample
         image = _path(self._folder, sample)
-        return Example(sample=sample, label=self._name(at), cells=cells, image=image)
+        return Example(sample=sample, label=self._names[at], cells=cells, image=image)
 
-    def _name(self, at: int) -> str | None:
-        """A photo's label as people know it, or else the model's answer."""
-        row, model = self._rows[at], self._model
-        label, answer = self._training.photos[row].label, int(self._training.kept.answers[row])
-        if label is None:
-            return None if answer < 0 else model.labels.name(answer)
+    def _spelt(self, label: Label | None) -> str | None:
+        """As people know it, and alike however a data set writes it."""
         with suppress(InputError):
-            if model.task == "classification":
-                return model.labels.describe(label)
-        return str(label)
+            if label is not None and self._model.task == "classification":
+                return self._model.labels.describe(label)
+        return None if label is None else str(label)
 
 
 def _growth(covered: Covered, photos: Activations) -> dict[str, object]:

@@ -84,6 +84,7 @@ class CoverageSection(Section[CoverageResult]):
         steps = [words.advice(score, scale, result.inputs)]
         if found and found.parts:
             broke = [*broke, *filter(None, [_least_tested(found)])]
+            badly.append(words.outlook(result, found))
             steps = ["Add new photos like those that this check shows under “What to add”.", *steps]
         elif self._cannot_show:
             steps.append("This check's section says how to see which photos are missing.")
@@ -132,8 +133,10 @@ def _beside_control(added: Added, number: int) -> str:
 
 
 def _least_tested(found: Untested) -> str | None:
-    titles = [title for title in map(words.title, found.parts) if title != words.UNNAMED]
-    return f"Least tested: {'; '.join(dict.fromkeys(titles))}." if titles else None
+    rare = [words.title(part) for part in found.parts if part.rare]
+    titles = [title for title in rare if title != words.UNNAMED]
+    named = "; ".join(dict.fromkeys(titles)) + ("; and more" if found.also_rare else "")
+    return f"Rare or missing in the tests: {named}." if titles else None
 
 
 def _panel(result: CoverageResult, number: int) -> Panel:

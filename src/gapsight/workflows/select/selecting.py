@@ -111,7 +111,10 @@ def _surprise(by: Ranking, check: Coverage, context: RunContext) -> Surprise | N
             f"'{by}' compares with the training images. Give the suite a coverage check that has "
             "them, such as `{kind: coverage, name: adequacy, profile: {images: train}}`."
         )
-    chosen = next((one for one in check.chosen_criteria if one.kind == by), Criterion.parse(by))
+    # Pooled over the classes, LSA and MDSA find wrong answers no sooner than chance does.
+    by_class = {"by_class": True} if by != "dsa" and context.model.task == "classification" else {}
+    usual = Criterion.parse({"kind": by, **by_class})
+    chosen = next((one for one in check.chosen_criteria if one.kind == by), usual)
     assert isinstance(chosen, Surprise)
     check.model_copy(update={"criteria": (chosen,), "add": ()}).prepare(context)
     return chosen
