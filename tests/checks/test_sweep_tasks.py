@@ -13,6 +13,7 @@ import gapsight as gs
 from gapsight.checks.sweep.estimates import Estimator
 from gapsight.checks.sweep.outcomes import BOX_COLUMNS, Outcomes
 from gapsight.data.png import read_png, write_png
+from support.annotating import in_each_format, kitti_line, save, voc_text, write
 from support.sweeps import DARKER, sweep
 from support.tasks import GREEN, RED, BlobDetector, Segmenter, box_mask, scene
 
@@ -174,8 +175,11 @@ def test_without_annotations_a_detector_is_held_to_its_own_boxes(tmp_path):
 def test_what_a_detector_cannot_be_scored_on_is_named(tmp_path):
     data, fields = lay_out(tmp_path, exact=True), {"changes": "fog", "levels": 1, "allow_drop": 1}
     renamed = detector(labels=["nothing", "red", "verdant"])
-    with pytest.raises(gs.InputError, match="classes that the model lacks: green"):
-        sweep(renamed, data, **fields)
+    partly, _ = sweep(renamed, data, **fields)
+    assert partly.status == "inconclusive"
+    assert "that the model lacks were not scored: green" in partly.summary
+    with pytest.raises(gs.InputError, match="none of the annotated classes"):
+        sweep(detector(labels=["nothing", "rouge", "vert"]), data, **fields)
     write_png(tmp_path / "photos/new.png", scene(((4, 4, 20, 20), RED)))
     result, _ = sweep(renamed, data, **fields, except_classes="green")
     assert (list(result.unchanged.by_class), result.images, result.clean["map"]) == (["red"], 12, 1)
@@ -184,6 +188,55 @@ def test_what_a_detector_cannot_be_scored_on_is_named(tmp_path):
     swapped, _ = sweep(detector(labels=["nothing", "green", "red"]), data, **fields)
     assert swapped.status == "inconclusive"
     assert "The model may be misread" in swapped.summary
+
+
+def test_the_same_boxes_score_alike_in_every_format(tmp_path):
+    boxes = [(4 + k, 4, 50, 60 + k) for k in range(3)]
+    blobs = [
+        [(box, (0.6 + k / 6, 0.1, 0.1)), ((60, 8, 90, 58), GREEN)] for k, box in enumerate(boxes)
+    ]
+    images = [scene(*own, height=70, width=100) for own in blobs]
+    objects = [[("red", (4, 4, 50, 60)), ("green", (62, 8, 90, 55))]] * 3
+    found = {}
+    for name, data in in_each_format(tmp_path, images, objects, NAMES[1:]).items():
+        check = gs.Sweep(name="a", changes=DUSK, levels=1, score=0.3)
+        result = gs.run(gs.Suite(model=detector(), data=data, checks=[check]))["a"]
+        found[name] = result.clean, result.curves[0].points[0].scores
+    assert all(one == found["coco"] for one in found.values()), found
+    assert 1 > found["coco"][0]["map"] > found["coco"][1]["map"] > 0
+
+
+@pytest.mark.parametrize("form", ["voc", "kitti"])
+def test_what_the_annotations_excuse_is_neither_missed_nor_false(tmp_path, form):
+    real, excused, unseen = (4, 4, 30, 60), (40, 4, 66, 60), (70, 4, 96, 60)
+    save(tmp_path / "photos/a.png", scene((real, RED), (excused, (1, 0, 0)), height=70, width=100))
+    if form == "voc":
+        text = voc_text([("red", real), ("red", excused, 1), ("red", unseen, 1)], 70, 100)
+    else:
+        text = kitti_line("red", real) + kitti_line("DontCare", (36, 0, 100, 70))
+    write(tmp_path / form / ("a.xml" if form == "voc" else "a.txt"), text)
+    data = {"images": tmp_path / "photos", form: tmp_path / form}
+    result, _ = sweep(detector(), data, changes="fog", levels=1, score=0.3)
+    assert (result.unchanged.count, set(result.clean.values())) == (1, {1})
+
+
+def test_an_embedding_is_scored_by_its_similarity_to_the_clean_one():
+    def embed(images):
+        return images.mean((2, 3)) - 0.2
+
+    image = scene(((0, 0, 48, 32), (0.8, 0.4, 0.2)))
+    fields = {
+        "changes": DUSK,
+        "levels": 1,
+        "expect": {"kind": "stays_similar", "min_similarity": 0.99},
+    }
+    model = gs.load_model(embed, task="embedding")
+    result, out = sweep(model, {"images": image[None]}, **fields, keep_images=True)
+    darker = read_png(out / "images/check/exposure down/1/0.png")
+    similarity = float(torch.cosine_similarity(embed(image[None]), embed(darker[None])))
+    assert similarity < 0.99
+    expected = {"agreement": 0, "similarity": pytest.approx(similarity, abs=1e-5)}
+    assert result.curves[0].points[0].scores == expected
 
 
 def segmenter():

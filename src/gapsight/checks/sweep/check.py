@@ -11,10 +11,11 @@ from gapsight.changes import Change
 from gapsight.checks.base import Check, Context
 from gapsight.checks.invariance.planning import check_change, fit_search
 from gapsight.checks.invariance.sample_choice import SampleChoice
-from gapsight.checks.results import CheckResult, Status
-from gapsight.checks.sweep import corruptions, health
+from gapsight.checks.results import CheckResult
+from gapsight.checks.sweep import corruptions, verdict
 from gapsight.checks.sweep.corruptions import ALEXNET_ERRORS, SEVERITIES, Corruption
-from gapsight.checks.sweep.job import Design, SweepJob
+from gapsight.checks.sweep.design import Design
+from gapsight.checks.sweep.job import SweepJob
 from gapsight.checks.sweep.measuring import Measuring
 from gapsight.checks.sweep.outcomes import METRICS
 from gapsight.checks.sweep.pass_rule import PassRule
@@ -27,7 +28,6 @@ from gapsight.core.errors import InputError, at_field, suggest
 from gapsight.core.fields import Share
 from gapsight.core.spec import refuse_field, spelling
 from gapsight.data import Data
-from gapsight.engine import NOT_FINITE, answers_at_random
 from gapsight.expectations import Expectation
 from gapsight.models.detections import LEAST_SCORE
 from gapsight.regions import Region
@@ -88,8 +88,6 @@ class Sweep(Check, PassRule, SampleChoice):
     """For the worst case. By default `auto`, with 16 steps for each image and level."""
     keep_images: bool = False
     """Save the picture of every image, level and draw."""
-    health_check: bool = True
-    """Be inconclusive if the clean score is at chance, or if the score could never fall."""
 
     result_type: ClassVar[type[CheckResult]] = SweepResult
 
@@ -124,9 +122,10 @@ class Sweep(Check, PassRule, SampleChoice):
         marked = _MARKED_DROP if self.allow_drop is None else self.allow_drop
         measuring = Measuring(job, data, context, self.folder_name)
         clean, curves, picture = measuring.curves(axes, metric, marked)
-        status, doubts = self._status(measuring, clean, curves, metric, job.scorer, context)
+        status, doubts = verdict.of(self, measuring, clean, curves, metric, context)
         chance = self.chance_note(clean, curves, metric) if not doubts else None
         summaries = self._summaries(clean, curves, metric, context)
+        notes = self._notes(measuring, job, clean, summaries, context)
         sentences = [self.summary(clean, curves, metric), *doubts[:1]]
         if chance and status == "inconclusive":
             sentences.append(chance)
@@ -142,7 +141,7 @@ class Sweep(Check, PassRule, SampleChoice):
             notes=(
                 *doubts[1:],
                 *([chance] if chance and status != "inconclusive" else []),
-                *self._notes(measuring, job, clean, summaries, context),
+                *(note for note in notes if note not in doubts),
             ),
             against="labels" if job.scorer.labelled else "clean",
             metric=metric,
@@ -214,53 +213,6 @@ class Sweep(Check, PassRule, SampleChoice):
             found[name] = swept
         return found
 
-    def _status(
-        self,
-        measuring: Measuring,
-        clean: Measurement,
-        curves: Sequence[Curve],
-        metric: str,
-        scorer: Scorer,
-        context: Context,
-    ) -> tuple[Status, list[str]]:
-        """Some doubts leave no verdict at all. Others forbid a pass, and leave a seen loss."""
-        if not (measuring.clean and curves):
-            return "inconclusive", ["No image could be scored."]
-        model, status = context.model, self.status(clean, curves, metric)
-        if measuring.not_finite:
-            return "inconclusive", [f"{NOT_FINITE} for {measuring.not_finite:,} of the images."]
-        useless = health.useless_when_clean(measuring.clean, clean, metric, scorer.labelled, model)
-        if useless and (self.health_check or not clean.scores.get(metric)):
-            return "failed" if self.is_below_minimum(clean, metric) else "inconclusive", [useless]
-        if (
-            self.health_check
-            and not scorer.labelled
-            and answers_at_random(model, context.first_sample)
-        ):
-            return "inconclusive", ["The model answers at random, so it disagrees with itself."]
-        if status == "failed":
-            return status, []
-        doubts = list(self._doubts(measuring, curves, status))
-        never_fell = not any((place.measured.drop or 0) > 0 for place in self.places(curves))
-        if self.health_check and never_fell and health.cannot_fall(scorer.expect, context):
-            doubts.append(
-                "The score could not be made to fall: the model keeps its answer even for grey, "
-                "noise and other photos. If that is right, add `health_check: false`."
-            )
-        return "inconclusive" if doubts else status, doubts
-
-    def _doubts(self, measuring: Measuring, curves: Sequence[Curve], status: str) -> Iterator[str]:
-        assert measuring.clean is not None
-        images, left_out = len(measuring.clean.samples), measuring.left_out.total()
-        if status != "measured" and (few := self.too_few(int((measuring.clean.total > 0).sum()))):
-            yield few
-        if left_out > images:
-            yield f"Only {images:,} of {images + left_out:,} images could be scored."
-        if idle := [curve.change for curve in curves if curve.change not in measuring.altered]:
-            yield f"No pixel was altered by {', '.join(idle)}. Widen the bounds, or remove it."
-        if measuring.blind and self.fail_on == "worst_case":
-            yield _blind(measuring.blind)
-
     def _summaries(
         self, clean: Measurement, curves: Sequence[Curve], metric: str, context: Context
     ) -> dict[str, Any]:
@@ -289,8 +241,10 @@ class Sweep(Check, PassRule, SampleChoice):
     ) -> Iterator[str]:
         for reason, count in measuring.left_out.most_common():
             yield f"Left out, {count:,} of the images: {reason}"
-        if measuring.blind and self.fail_on != "worst_case":
-            yield _blind(measuring.blind)
+        if measuring.blind:
+            yield verdict.blind_search(measuring.blind)
+        if job.scorer.unknown:
+            yield verdict.unknown_classes(job.scorer.unknown)
         model, data = context.model, context.data
         if model.task == "segmentation" and data.mask_names and not job.scorer.labelled:
             if self.against is None and not self.expect:
@@ -313,10 +267,3 @@ class Sweep(Check, PassRule, SampleChoice):
             return self.model_copy(update={"expect": expect}).stated()
         except PydanticSerializationError:  # A user's own kind may hold anything.
             return {}
-
-
-def _blind(count: int) -> str:
-    return (
-        f"On {count:,} of the images the search had nothing to follow, as the model's output stays "
-        "flat. Their worst case may be lower. Let the model return its raw scores."
-    )

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +11,20 @@ from safetensors import safe_open
 from torch import Tensor
 
 from gapsight.checks.base import Job, Workspace
-from gapsight.checks.sweep import corruptions
+from gapsight.checks.sweep.design import Design
 from gapsight.checks.sweep.outcomes import BOX_COLUMNS, COUNT_COLUMNS, Outcomes
 from gapsight.checks.sweep.results import Loss
 from gapsight.checks.sweep.scoring import LeftOut, Score, Scored, Scorer
-from gapsight.checks.sweep.series import Changed, Series, Source, Swept
+from gapsight.checks.sweep.series import Changed, Source, Swept
 from gapsight.checks.sweep.worst import WorstCases
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.record import Record
-from gapsight.core.rounding import round_to_levels
 from gapsight.core.sample import Box, Sample
-from gapsight.core.spec import Spec
 from gapsight.coverage.storage import write_arrays
 from gapsight.data.png import write_png
 from gapsight.data.reduction import Array
 from gapsight.engine import Plan, predict
 from gapsight.expectations import Unchanged
-from gapsight.models import Model
-from gapsight.regions.base import MissingRegion, Region
 
 CLEAN = "clean"
 MOST_LOSSES = 4
@@ -39,45 +35,6 @@ _OUTCOMES_FILE, _BLOCK_FILE = "outcomes.safetensors", "block.json"
 def key_of(curve: int, level: int, *, worst: bool = False) -> str:
     """Names the outcomes at a point."""
     return f"{curve + 1}-{level}{'-worst' * worst}"
-
-
-class Design(Spec):
-    """All that decides a sweep's pictures."""
-
-    series: dict[str, Series]
-    levels: int
-    draws: int
-    region: Region | None
-    seed: int
-
-    @property
-    def shares(self) -> list[float]:
-        return [level / self.levels for level in range(1, self.levels + 1)]
-
-    @property
-    def corrupts(self) -> bool:
-        return any(isinstance(one, corruptions.Corruption) for one in self.series.values())
-
-    def model_for(self, model: Model) -> Model:
-        """The model that takes the pictures."""
-        return corruptions.taking_views(model) if self._of_views(model) else model
-
-    def source(self, model: Model, sample: Sample) -> Source:
-        sample = replace(sample, image=round_to_levels(sample.image, sample.levels))
-        if self._of_views(model):
-            sample = corruptions.view_of(model, sample)
-        if self.corrupts and (reason := corruptions.unfit(sample)):
-            raise LeftOut(reason)
-        try:
-            mask = self.region.mask(sample) if self.region else None
-        except MissingRegion as missing:
-            raise LeftOut(str(missing)) from None
-        if mask is not None and not mask.any():
-            raise LeftOut("The region is empty.")
-        return Source(sample, mask, self.seed)
-
-    def _of_views(self, model: Model) -> bool:
-        return self.corrupts and corruptions.corrupts_the_view(model)
 
 
 class Lost(Loss):
@@ -209,7 +166,8 @@ class _Unit:
         levels = [one.sample.levels for one in sources]
         outputs = predict(self.model, images, levels, self.work.batch_size, cache)
         for at, (source, output) in enumerate(zip(sources, outputs, strict=True)):
-            if not output.isfinite().all():
+            # A logit of minus infinity merely rules out a class.
+            if (output.isnan() | output.isposinf()).any():
                 self.not_finite.add(source.sample.id)
                 outputs[at] = output.nan_to_num(0, 0, 0)
         return outputs

@@ -19,7 +19,7 @@ class Measuring:
     """Holds one point's outcomes at a time."""
 
     def __init__(self, job: SweepJob, data: Data, context: Context, folder_name: str) -> None:
-        self._job, self._data, self._context = job, data, context
+        self.job, self._data, self._context = job, data, context
         self._folder = f"details/{folder_name}"
         self._units: list[Path] = []
         self._places: dict[str, int] = {}
@@ -42,16 +42,16 @@ class Measuring:
         if self.clean is None or not self.clean.samples:
             return Measurement(), [], None
         self.example = self.example or self.clean.samples[0]
-        estimator, design, curves = Estimator(self.clean, metric), self._job.design, []
+        estimator, design, curves = Estimator(self.clean, metric), self.job.design, []
 
         def measured(key: str) -> Measurement:
-            outcomes: Outcomes = self._job.outcomes(self._units, key)
+            outcomes: Outcomes = self.job.outcomes(self._units, key)
             file = f"{self._folder}/outcomes/{key}.safetensors"
             outcomes.save(self._context.folder / file)
             return estimator.measure(outcomes).model_copy(update={"file": file})
 
         for number, (name, axis) in enumerate(axes.items()):
-            points, plan = [], self._job.plans.get(name)
+            points, plan = [], self.job.plans.get(name)
             for level, share in enumerate(design.shares, 1):
                 key, (amount, text) = key_of(number, level), axis.at(share)
                 worst = measured(key_of(number, level, worst=True)) if plan else None
@@ -72,7 +72,7 @@ class Measuring:
             )
             curves.append(curve)
         picture = self._shot(f"levels/{CLEAN}", self.example)
-        take(self._shots, design, self._job.title, self._places, self._data, self._context)
+        take(self._shots, design, self.job.title, self._places, self._data, self._context)
         return measured(CLEAN), curves, picture
 
     def _add(self, unit: Path, block: Block) -> None:

@@ -28,6 +28,8 @@ class PassRule(Spec):
     """Which curve is judged."""
     beyond_chance: bool = False
     """Pass or fail only if the whole 95% interval does, and be inconclusive in between."""
+    health_check: bool = True
+    """Be inconclusive if the clean score is at chance, or if the score could never fall."""
 
     def places(self, curves: Sequence[Curve]) -> list[Place]:
         """What is judged."""

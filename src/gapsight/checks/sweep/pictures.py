@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gapsight.changes.planes import resized, scaled
 from gapsight.checks.base import Context, Job, Workspace
-from gapsight.checks.sweep.job import Design
+from gapsight.checks.sweep.design import Design
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.record import Record
 from gapsight.core.sample import Box, Sample

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gapsight.checks.base import Context
+from gapsight.checks.results import some_of
 from gapsight.checks.sweep.objects import Objects
 from gapsight.checks.sweep.scoring import Holds, Scorer, TopClass, name_of
 from gapsight.checks.sweep.segments import Segments
@@ -23,8 +24,6 @@ from gapsight.expectations.truth import NONE, class_of
 from gapsight.models import Model
 
 SPATIAL_TASKS = ("detection", "segmentation")
-
-_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,13 @@ def _of_detector(may_be_labelled: bool, wanted: Wanted, data: Data, context: Con
     annotated = _object_labels(data, context) if may_be_labelled else []
     classes = _scored_classes(annotated, wanted, context.model)
     expect = StaysDetected(classes=classes, score=wanted.score)
-    return Objects(labelled=bool(annotated), expect=expect, classes=classes, score=wanted.score)
+    return Objects(
+        labelled=bool(annotated),
+        expect=expect,
+        unknown=_unknown(annotated, wanted, context.model),
+        classes=classes,
+        score=wanted.score,
+    )
 
 
 def _of_segmenter(may_be_labelled: bool, wanted: Wanted, data: Data, context: Context) -> Scorer:
@@ -106,6 +111,7 @@ def _of_segmenter(may_be_labelled: bool, wanted: Wanted, data: Data, context: Co
     return Segments(
         labelled=labelled,
         expect=KeepsMask(classes=tuple(followed) or None),
+        unknown=_unknown(annotated if labelled else [], wanted, model),
         classes=classes,
         background=background,
         **fields,
@@ -131,18 +137,20 @@ def _scored_classes(annotated: list[str], wanted: Wanted, model: Model) -> tuple
     if not annotated:
         return tuple(sorted(chosen)) if wanted.classes or excepted else None
     numbers = {name: class_of(labels, name) for name in annotated}
-    foreign = [name for name, k in numbers.items() if k == NONE and name.casefold() not in excepted]
-    if foreign and not wanted.classes:
-        more = ", ..." if len(foreign) > _MOST_NAMED else ""
-        raise InputError(
-            f"The annotations have classes that the model lacks: "
-            f"{', '.join(sorted(foreign)[:_MOST_NAMED])}{more}. Give them the model's names with "
-            "the data's `rename`, or leave them out with the check's `classes` or `except_classes`."
-        )
     if not (scored := chosen & set(numbers.values())):
-        field = "classes" if wanted.classes else "except_classes"
-        raise InputError("This leaves no annotated class. Name other classes.", (field,))
+        raise InputError(
+            f"This leaves none of the annotated classes ({some_of(sorted(annotated))}) to score. "
+            "Give them the model's names with the data's `rename`, or choose other `classes`."
+        )
     return tuple(sorted(scored))
+
+
+def _unknown(annotated: list[str], wanted: Wanted, model: Model) -> tuple[str, ...]:
+    excepted = {str(name).casefold() for name in wanted.except_classes or ()}
+    lacking = (name for name in annotated if class_of(model.labels, name) == NONE)
+    return (
+        () if wanted.classes else tuple(sorted(k for k in lacking if k.casefold() not in excepted))
+    )
 
 
 def _known(names: Sequence[Label], model: Model) -> list[Label]:

@@ -64,6 +64,8 @@ class Scorer(Spec):
     labelled: bool
     expect: Expectation
     """What a search tries to break."""
+    unknown: tuple[str, ...] = ()
+    """Annotated classes that the model lacks, and that the check does not leave out."""
 
     @property
     @abstractmethod
