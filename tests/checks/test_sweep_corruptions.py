@@ -1,5 +1,8 @@
 """The preset `imagenet-c`, against the package that defines it."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -13,7 +16,13 @@ from gapsight.models.imagenet import imagenet_labels
 from support.small import noise_images, samples_of
 from support.sweeps import sweep
 
-package = pytest.importorskip("imagecorruptions")
+
+@pytest.fixture(autouse=True)
+def package(monkeypatch):
+    # numba, here and in a worker, would take the folder tests/coverage for coverage.py.
+    monkeypatch.setitem(sys.modules, "coverage", None)
+    monkeypatch.setattr(sys, "path", [one for one in sys.path if Path(one).name != "tests"])
+    return pytest.importorskip("imagecorruptions")
 
 
 class Spread(nn.Module):
@@ -28,7 +37,7 @@ def model():
     return gs.load_model(Spread(), labels=names, resize=40, crop=36)
 
 
-def test_the_preset_is_the_packages_on_the_models_crop():
+def test_the_preset_is_the_packages_on_the_models_crop(package):
     images, labels = noise_images(2, 40, 60) * torch.tensor([1, 0.7]).view(2, 1, 1, 1), [3, 2]
     images, state = (images * 255).round() / 255, np.random.get_state()[1].copy()
     data = {"images": images, "labels": labels}
