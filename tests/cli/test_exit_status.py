@@ -30,7 +30,7 @@ def test_the_verdict_is_the_exit_status(monkeypatch, tmp_path, statuses, expecte
     ("error", "status", "message"),
     [
         (gapsight.InputError("No [/red] \x1b[2J."), 2, r"No [/red] \x1b[2J."),
-        (OSError(errno.ENOSPC, "No space left on device", "a.png"), 2, "a.png: No space left"),
+        (OSError(errno.ENOSPC, "No space left on device", "a.png"), 2, "a.png failed: No sp"),
         (KeyboardInterrupt(), 130, "same command"),
     ],
 )

@@ -11,6 +11,7 @@ from gapsight.core.problem import Problem
 from gapsight.core.spec import refuse_field
 from gapsight.coverage import NBC, Criterion, Neurons, Weighted
 from gapsight.coverage.profile_field import ProfileField
+from gapsight.coverage.surprise import Surprise
 from gapsight.search.base import Search
 
 _ROUND = 4
@@ -43,9 +44,12 @@ class Guided(Search):
     neurons: Neurons = Weighted()
 
     @model_validator(mode="after")
-    def _sees_one_image_a_step(self) -> Self:
+    def _can_be_guided(self) -> Self:
         if self.robust:
             refuse_field(("robust",), "A guided search cannot also be robust. Remove this.", True)
+        if isinstance(self.criterion, Surprise):
+            refusal = "Surprise cannot guide a search. Use nbc or kmnc."
+            refuse_field(("criterion",), refusal, self.criterion.kind)
         return self
 
     def run(self, problem: Problem) -> None:
