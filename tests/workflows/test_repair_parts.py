@@ -60,6 +60,7 @@ def fit(layer, samples, labels, cues=(), has=(), pairs=None):
 )
 def test_the_fit_is_scikit_learns_logistic_regression(monkeypatch, module, outputs):
     monkeypatch.setattr(last_layer, "_PENALTIES", (0.5,))
+    monkeypatch.setattr(last_layer, "_SETTLED", 1e-9)
     for weight in module.parameters():
         nn.init.zeros_(weight)
     module.head.bias.data[0] = 0.01

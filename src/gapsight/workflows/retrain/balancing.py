@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gapsight.core.streams import derive_seed
@@ -12,9 +14,13 @@ from gapsight.cues.versions import StatedCue, Versions
 from gapsight.models import Model
 from gapsight.workflows.retrain.generating import Example
 
-PAIRING = 1.0
+_PAIRING = 0.1
 """The weight of a difference between two versions of a photo, in squared log-odds."""
+_PULL = 10
+"""The weight of a cue's mean pull over the photos. That is the shortcut; most of the rest is noise,
+and to fit it costs accuracy."""
 _MOST_CUES_PER_PHOTO = 4
+_ROWS_FOR_CURVATURE = 400
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,26 @@ class Targets:
     """(N, K): the log of each class's count among images with the same cues."""
     photo: Tensor
     """(N,): rows with the same number are versions of one photo."""
+    has: Tensor
+    """(N, cues): 1 where the row shows the cue."""
 
     def __getitem__(self, rows: Tensor) -> "Targets":
-        return Targets(self.right[rows], self.prior[rows], self.photo[rows])
+        return Targets(self.right[rows], self.prior[rows], self.photo[rows], self.has[rows])
+
+    def centred(self, values: Tensor) -> Tensor:
+        """(N, M) values, less their means over each photo's versions."""
+        photo, versions = self._versions
+        return values - (torch.zeros_like(values).index_add(0, photo, values) / versions)[photo]
+
+    @cached_property
+    def edits(self) -> Tensor:
+        """(N, cues): how `has` differs within photos, as columns of length 1 or 0."""
+        return F.normalize(self.centred(self.has), dim=0)
+
+    @cached_property
+    def _versions(self) -> tuple[Tensor, Tensor]:
+        _, photo = self.photo.unique(return_inverse=True)
+        return photo, photo.bincount(minlength=len(photo)).clamp(min=1)[:, None]
 
 
 Group = tuple[tuple[int, ...], tuple[bool, ...]]
@@ -82,17 +105,25 @@ class BalancedLoss:
     def targets(self, groups: Sequence[Group], photos: Sequence[int]) -> Targets:
         right = self._marked([classes for classes, _ in groups])
         counts = torch.stack([self._counts[has] for _, has in groups]).to(self._device)
-        return Targets(right, counts.maximum(right).log(), torch.tensor(photos).to(self._device))
+        has = counts.new_tensor([has for _, has in groups])
+        return Targets(right, counts.maximum(right).log(), torch.tensor(photos).to(has.device), has)
 
     def __call__(self, logits: Tensor, targets: Targets) -> Tensor:
         """(N,): each row's loss."""
         adjusted = logits + targets.prior
         of_right = adjusted.masked_fill(~targets.right, -torch.inf)
         wrong = adjusted.logsumexp(1) - of_right.logsumexp(1)
-        odds = logits @ self._contrasts
-        _, photo, versions = targets.photo.unique(return_inverse=True, return_counts=True)
-        sums = odds.new_zeros(len(versions), odds.shape[1]).index_add(0, photo, odds)
-        return wrong + PAIRING * (odds - (sums / versions[:, None])[photo]).square().sum(1)
+        odds = targets.centred(logits @ self._contrasts)
+        pairing = odds.square().sum(1)
+        pulled = targets.edits.square() @ (targets.edits.T @ odds).square().sum(1)
+        return wrong + _PAIRING * pairing + _PULL * pulled
+
+    @staticmethod
+    def curvature(inputs: Tensor, targets: Targets) -> Tensor:
+        """Rows whose Gram matrix is roughly the loss's Hessian in the weights on `inputs`."""
+        step = 1 + len(inputs) // _ROWS_FOR_CURVATURE
+        pulls = targets.edits.T @ inputs
+        return torch.cat([(step / 4) ** 0.5 * inputs[::step], 2 * _PULL**0.5 * pulls])
 
     def _marked(self, rows: Sequence[Sequence[int]]) -> Tensor:
         marked = torch.zeros(len(rows), self._classes, dtype=torch.bool)

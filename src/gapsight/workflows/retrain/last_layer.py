@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -15,10 +16,15 @@ from gapsight.models import Model
 from gapsight.workflows.retrain.balancing import BalancedLoss, Group, Targets
 from gapsight.workflows.retrain.generating import Example
 
-_PENALTIES = 30, 3, 0.3, 0.03
+_PENALTIES = 15, 2, 0.4, 0.05
 """On the squared change of the weights, for features whose spread has a length of 1."""
+_RESCALING = 0.05
+"""The share of that which a mere multiple of the old weights costs. A model that leaned on a cue
+gave the real evidence too little weight."""
 _FOLDS = 4
-_ITERATIONS = 60
+_ITERATIONS = 100
+_SETTLED = 1e-3
+"""A step that gains less than this ends a fit. The loss is a sum over the examples."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,9 @@ class LastLayer:
         inputs = F.pad((features - centre) / spread, (0, 1), value=self._bias is not None)
         targets = loss.targets([one.group for one in examples], [one.pair for one in examples])
         unedited = inputs.new_tensor([not one.edited for one in examples])
-        problem = _Problem(inputs, self._logits(features), targets, unedited, loss)
+        _, roots, axes = torch.linalg.svd(loss.curvature(inputs, targets), full_matrices=False)
+        rows = inputs, self._logits(features), targets, unedited
+        problem = _Problem(*rows, loss, self._direction(loss), axes, roots.square())
         _, photos = torch.tensor([one.photo for one in examples]).unique(return_inverse=True)
         change = problem.solved(problem.best_penalty((photos % _FOLDS).to(inputs.device)))
         whole = inputs.new_zeros(len(loss.present), inputs.shape[1])
@@ -105,6 +113,11 @@ class LastLayer:
             self._layer.weight.copy_(self._weight + step)
             if self._bias is not None:
                 self._layer.bias.copy_(self._bias + whole[:, -1] - step @ centre)
+
+    def _direction(self, loss: BalancedLoss) -> Tensor | None:
+        """Of the old weights. None if rescaling them could crowd out a class without photos."""
+        rows = self._weight if len(self._weight) > 1 else torch.cat([-self._weight, self._weight])
+        return F.normalize((rows - rows.mean(0)).flatten(), dim=0) if loss.present.all() else None
 
     def _logits(self, features: Tensor) -> Tensor:
         """With the original weights. One output stands for two classes."""
@@ -121,37 +134,58 @@ class _Problem:
     targets: Targets
     unedited: Tensor
     loss: BalancedLoss
+    old_direction: Tensor | None
+    axes: Tensor
+    curvatures: Tensor
+    """Of the loss along its principal `axes`, roughly."""
 
-    @property
+    @cached_property
     def classes(self) -> Tensor:
         return (self.loss.present | self.loss.drawn).nonzero()[:, 0].to(self.inputs.device)
 
     def __getitem__(self, rows: Tensor) -> "_Problem":
-        parts = self.inputs[rows], self.logits[rows], self.targets[rows], self.unedited[rows]
-        return _Problem(*parts, self.loss)
+        names = "inputs", "logits", "targets", "unedited"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def total(self, change: Tensor) -> Tensor:
         moved, classes = self.inputs @ change.T, self.classes
         losses = self.loss(self.logits.index_add(1, classes, moved), self.targets)
+        if self.loss.present.all():
+            return losses.sum()
         # Nothing else would keep a class without photos from being forgotten.
         drift = moved[:, ~self.loss.present[classes.cpu()]].square().sum(1)
         return (losses + drift * self.unedited).sum()
 
+    def squared_length(self, change: Tensor) -> Tensor:
+        weights = change[:, :-1].flatten()
+        rescaled = 0 if self.old_direction is None else weights @ self.old_direction
+        return weights.square().sum() - (1 - _RESCALING) * rescaled**2
+
     def solved(self, penalty: float, start: Tensor | None = None) -> Tensor:
-        shape = len(self.classes), self.inputs.shape[1]
-        change = (self.inputs.new_zeros(shape) if start is None else start.clone()).requires_grad_()
+        step = self.inputs.new_zeros(len(self.classes), self.inputs.shape[1], requires_grad=True)
+        shortening = 1 - (1 + self.curvatures / penalty).rsqrt()
         optimiser = torch.optim.LBFGS(
-            [change], max_iter=_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
+            [step],
+            max_iter=_ITERATIONS,
+            tolerance_change=_SETTLED,
+            history_size=10,
+            line_search_fn="strong_wolfe",
         )
+
+        def changed() -> Tensor:
+            # Preconditioned: short steps along the steep axes save most of the iterations.
+            scaled = (step - (step @ self.axes.T * shortening) @ self.axes) / penalty**0.5
+            return scaled if start is None else start + scaled
 
         def objective() -> Tensor:
             optimiser.zero_grad()
-            value = self.total(change) + penalty / 2 * change[:, :-1].square().sum()
+            change = changed()
+            value = self.total(change) + penalty / 2 * self.squared_length(change)
             value.backward()
             return value
 
         optimiser.step(objective)
-        return change.detach()
+        return changed().detach()
 
     def best_penalty(self, folds: Tensor) -> float:
         totals = torch.zeros(len(_PENALTIES))
