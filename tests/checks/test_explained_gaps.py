@@ -1,3 +1,5 @@
+"""No figure here is published. The answers come from models whose workings are known."""
+
 import pytest
 import torch
 from torch import nn
@@ -5,6 +7,7 @@ from torch import nn
 import gapsight as gs
 from gapsight.checks.invariance.heat_maps import MOST_EXPLAINED
 from gapsight.report.phrases import worst_first
+from support.explaining import SeesRed, red_spots
 from support.small import run_check
 
 EVIDENCE = {"draws": 4, "control": False, "shrink": False}
@@ -71,3 +74,25 @@ def test_the_report_shows_the_maps_and_the_shares(tmp_path):
     assert "What each answer rests on (GradCAM)" in page
     assert "33.3%" in page
     assert "file is missing" not in page
+
+
+class LooksElsewhere(SeesRed):
+    """Answers as `SeesRed` does, but its gradients lie half an image away."""
+
+    def forward(self, images):
+        decoy = super().forward(images.roll((10, 20), (2, 3)).detach() + images - images.detach())
+        return super().forward(images).detach() + decoy - decoy.detach()
+
+
+@pytest.mark.parametrize(
+    ("model", "verdict", "words"),
+    [(SeesRed, "faithful", "can be believed"), (LooksElsewhere, "unfaithful", "like a random map")],
+)
+def test_a_gaps_map_says_whether_it_can_be_believed(tmp_path, model, verdict, words):
+    fields = {"evidence": EVIDENCE, "search": {"kind": "grid", "steps": 7}, "change": "hue"}
+    expect = {"kind": "keeps_answer", "max_drop": 0.05}
+    result, _ = run_check(model(), gs.load_data(red_spots(1)), tmp_path, expect=expect, **fields)
+    assert result.findings[0].explanation.before.verdict == verdict
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert words in page
+    assert verdict == "faithful" or "Draw no conclusion from" in page

@@ -1,3 +1,5 @@
+"""No figure here is published. The answers come from models whose workings are known."""
+
 import json
 import pickle
 
@@ -12,7 +14,7 @@ import gapsight as gs
 from gapsight import explain
 from gapsight.checks.stability.job import StabilityJob
 from gapsight.core.streams import derive_seed
-from support.explaining import linear, smooth_cnn
+from support.explaining import SeesRed, linear, red_spots, smooth_cnn, smooth_noise
 from support.small import StrongestChannel, noise_images
 
 ALL = [
@@ -187,3 +189,72 @@ def test_maps_of_log_probabilities_are_named_as_such():
     assert measure(smooth_cnn()).notes == ()
     (note,) = measure(nn.Sequential(smooth_cnn(), nn.Softmax(1))).notes
     assert "their logarithm" in note
+
+
+def spots(count, explainer, *, centred=False, model=None, **fields):
+    fields = {"nb_samples": 1, "fidelity_steps": 0, **fields}
+    return measure(model or SeesRed(), red_spots(count, centred), explainer=explainer, **fields)
+
+
+def test_a_random_map_is_flagged_and_fails_the_check_only_on_request():
+    result = spots(30, [smooth_noise, "occlusion"], maximum=100)
+    assert [score.verdict for score in result.scores] == ["unfaithful", "faithful"]
+    assert result.status == "passed"
+    assert "Hardly better than random maps, if at all: smooth_noise." in result.summary
+    failed = spots(30, smooth_noise, require_faithful=True)
+    assert failed.status == "failed"
+    assert "hardly better than chance" in failed.explain_failure()
+
+
+@pytest.mark.parametrize(("count", "status"), [(7, "inconclusive"), (8, "passed")])
+def test_few_images_cannot_tell_however_good_their_maps_are(count, status):
+    result = spots(count, "occlusion", require_faithful=True)
+    assert result.scores[0].faithfulness > 0.9
+    assert result.status == status
+    assert ("Too few images" in result.summary) == (count == 7)
+
+
+def test_a_blob_in_the_middle_is_not_believed_where_the_object_is_always_there():
+    def blob(inputs, targets):
+        y, x = (torch.linspace(-1, 1, side) for side in inputs.shape[2:])
+        return torch.exp(-20 * (y[:, None] ** 2 + x**2)).expand(len(inputs), 1, -1, -1)
+
+    model = nn.Sequential(SeesRed(), linear(2, classes=2))
+    model[1][1].weight.data = torch.eye(2)
+    fixed, built = spots(8, [blob, lambda model: blob], centred=True, model=model).scores
+    assert min(fixed.faithfulness, built.faithfulness) > 0.9
+    assert {one.verdict for score in (fixed, built) for one in (score, *score.samples)} == {
+        "unsure"
+    }
+    assert "fixed pattern" in fixed.because
+    assert "untrained copy" in built.because
+
+
+def test_a_map_of_the_whole_photo_is_judged_where_the_crop_lies():
+    model = gs.load_model(SeesRed(), crop=[12, 16])
+    whole = explain.Saliency(model)
+    inside, outside = spots(
+        2, ["saliency", lambda x, y: whole(x, y)], centred=True, model=model
+    ).scores
+    assert inside.faithfulness == outside.faithfulness > 0.9
+
+
+def test_the_test_against_random_maps_can_be_left_out_but_not_starved():
+    (score,) = spots(1, "saliency", faithfulness_samples=0).scores
+    assert (score.verdict, score.faithfulness, score.samples[0].verdict) == (None, None, None)
+    for fields in (
+        {"faithfulness_samples": 3},
+        {"faithfulness_samples": 0, "require_faithful": True},
+    ):
+        with pytest.raises(ValueError, match="Give 8 or more"):
+            gs.Stability(name="maps", **fields)
+
+
+@pytest.mark.parametrize(("distance", "apart"), [("l2", 2**0.5), ("l1", 2), ("cosine", 1)])
+def test_the_scale_ends_where_two_maps_no_longer_overlap(distance, apart):
+    def speck(inputs, targets):
+        maps = torch.zeros_like(inputs[:, :1])
+        maps[..., 3, 3] = 7
+        return maps
+
+    assert spots(1, speck, distance=distance).scores[0].unrelated == pytest.approx(apart)

@@ -1,3 +1,5 @@
+"""No figure here is published: those of Xplique itself are in test_xplique_numbers.py."""
+
 import math
 
 import captum.attr

@@ -1,3 +1,5 @@
+"""No figure here is published. The answers come from Captum, or are worked out by hand."""
+
 import math
 
 import captum.attr

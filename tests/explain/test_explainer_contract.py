@@ -1,4 +1,4 @@
-"""What holds for every explainer."""
+"""What holds for every explainer. No figure here is published."""
 
 import copy
 from functools import partial

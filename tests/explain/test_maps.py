@@ -1,4 +1,4 @@
-"""Each explainer against a closed form, or against Captum."""
+"""Each explainer against a closed form, or against Captum. No figure here is published."""
 
 import captum.attr
 import numpy as np

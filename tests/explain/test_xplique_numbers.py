@@ -1,4 +1,9 @@
-"""Against the outputs of Xplique 2.0.2 on a small seeded network."""
+"""Against the outputs of Xplique 2.0.2 on a small seeded network.
+
+Every expected figure here is a published one: an output of Xplique's released code (not a table of
+a paper), read from the reference data. None comes from gapsight. No other test of `explain` or of
+the stability check holds such figures.
+"""
 
 import numpy as np
 import pytest

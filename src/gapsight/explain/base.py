@@ -5,7 +5,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
@@ -68,7 +68,7 @@ class Explainer(ABC):
     The map of an image has one channel, unless `reducer` is None.
     """
 
-    random: ClassVar[bool | None] = False
+    random: bool | None = False
     """Whether two calls can differ; None if only a trial can tell."""
 
     def __init__(

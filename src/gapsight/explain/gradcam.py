@@ -33,7 +33,9 @@ class GradCAM(Explainer):
         layout: Layout | None = None,
     ) -> None:
         super().__init__(model, batch_size, layout)
-        self.conv_layer = None if conv_layer is None else _name_of(conv_layer, module_of(model))
+        self.conv_layer = (
+            None if conv_layer is None else name_of_layer(conv_layer, module_of(model))
+        )
         self._from_the_end: dict[torch.Size, int] = {}
 
     def on(self, model: Any) -> Self:
@@ -144,7 +146,7 @@ def _gradient(
     return None if gradient is None else found.as_planes(gradient)
 
 
-def _name_of(layer: str | nn.Module, module: nn.Module | None) -> str:
+def name_of_layer(layer: str | nn.Module, module: nn.Module | None) -> str:
     layers = dict(module.named_modules()) if module is not None else {}
     for name, candidate in layers.items():
         if layer is candidate or layer == name:

@@ -54,13 +54,17 @@ class Lime(Explainer):
     def _parts(self, whole: Tensor) -> Tensor:
         if whole.ndim != 3:
             return torch.arange(whole.numel()).view(whole.shape)
-        from skimage.segmentation import slic  # Takes most of a second to import.
+        return superpixels(whole, self.nb_segments)
 
-        # Colour is compared in Lab, whose values are a hundred times larger.
-        compactness = 20 if len(whole) == 3 else 0.5
-        pixels = whole.permute(1, 2, 0).cpu().numpy()
-        labels = slic(pixels, self.nb_segments, compactness, start_label=0)
-        return torch.from_numpy(labels).long()[None]
+
+def superpixels(image: Tensor, count: int) -> Tensor:
+    """About `count` parts of a (C, H, W) image, as (1, H, W) numbers from 0."""
+    from skimage.segmentation import slic  # Takes most of a second to import.
+
+    # Colour is compared in Lab, whose values are a hundred times larger.
+    compactness = 20 if len(image) == 3 else 0.5
+    labels = slic(image.permute(1, 2, 0).cpu().numpy(), count, compactness, start_label=0)
+    return torch.from_numpy(labels).long()[None]
 
 
 def _slopes(kept: Tensor, scores: Tensor) -> Tensor:

@@ -10,6 +10,8 @@ from gapsight.core.errors import InputError
 from gapsight.explain.arrays import Layout, pairs, whole_number
 from gapsight.explain.base import Explainer, Question
 
+_WINDOWS_PER_SIDE = 6
+
 
 class Occlusion(Explainer):
     """Each window that fits whole adds its drop to its entries (Zeiler and Fergus, 2014).
@@ -58,6 +60,11 @@ class Occlusion(Explainer):
                 "`patch_size`."
             )
         return list(product(*along))
+
+
+def coarse_window(size: Sequence[int]) -> list[int]:
+    """A window that takes few passes, whatever the image's size."""
+    return [max(1, side // _WINDOWS_PER_SIDE) for side in size]
 
 
 def _per_axis(given: int | Sequence[int], name: str, axes: int) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from gapsight.checks.invariance.findings import Brief, Findings
 from gapsight.checks.invariance.results import Finding
 from gapsight.checks.stability.results import Explanation, Heat
 from gapsight.checks.stability.settings import Neighbourhood
+from gapsight.checks.stability.verdicts import of_map
 from gapsight.checks.stability.view import Subject, as_grey, seen_mask
 from gapsight.core.errors import InputError
 from gapsight.core.fingerprint import fingerprint
@@ -26,11 +27,13 @@ from gapsight.engine import WEAKEST_FIRST, ImageWriter
 from gapsight.explain import GradCAM, Saliency
 from gapsight.explain.base import Explainer
 from gapsight.explain.distances import is_blank
+from gapsight.explain.faithfulness import HiddenParts
 
 MOST_EXPLAINED = 3
 
 # Noise undoes most fragile gaps, so neighbours count whatever the model takes them for.
 _NEIGHBOURHOOD = Neighbourhood(nb_samples=4, same_prediction=False)
+_HIDDEN_PASSES = 16
 _HEATS_FILE = "heats.json"
 _HEATS = TypeAdapter(list[Heat])
 
@@ -55,7 +58,12 @@ def explained(findings: Findings, check: Check, context: Context) -> Findings:
     ]
     updated = {}
     for row, before, after in zip(chosen, heats[::2], heats[1::2], strict=True):
-        explanation = Explanation(before=before, after=after, settings=_NEIGHBOURHOOD.in_words())
+        explanation = Explanation(
+            before=before,
+            after=after,
+            settings=_NEIGHBOURHOOD.in_words(),
+            procedure=_NEIGHBOURHOOD.in_sentences(),
+        )
         updated[row] = findings[row].model_copy(update={"explanation": explanation})
     return findings.replaced(updated)
 
@@ -111,7 +119,7 @@ class HeatMapJob(Job):
     seed: int
 
     def fingerprint(self) -> str | None:
-        return fingerprint(*vars(self).values(), _NEIGHBOURHOOD)
+        return fingerprint(*vars(self).values(), _NEIGHBOURHOOD, _HIDDEN_PASSES)
 
     def __call__(self, work: Workspace) -> None:
         subjects = [Subject.of(work.model, sample) for sample in work.samples]
@@ -138,9 +146,21 @@ class HeatMapJob(Job):
             subject.model, subject.image, subject.target, work.batch_size, seed
         )
         stability = metric.scores(explainer, maps).score
+        hidden = HiddenParts.of(
+            subject.model,
+            subject.image,
+            subject.answer_number,
+            _HIDDEN_PASSES,
+            seed,
+            work.batch_size,
+        )
+        faithfulness = hidden.faithfulness(maps)
         found = {
             "map": writer.save("heat", sample.stem, as_grey(maps)[0]),
             "stability": stability if math.isfinite(stability) else None,
+            "unrelated": _NEIGHBOURHOOD.unrelated(maps, seed),
+            "faithfulness": faithfulness,
+            "verdict": of_map(faithfulness),
         }
         if "region" in sample.masks:
             region = seen_mask(work.model, sample.masks["region"])

@@ -1,27 +1,39 @@
-"""Whether a model's explanations are stable enough to believe."""
+"""Whether a model's explanations are stable and faithful enough to believe."""
 
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from gapsight.checks.base import Check, Context
 from gapsight.checks.results import CheckResult, Status
-from gapsight.checks.stability.job import BlockScores, StabilityJob, read_scores
+from gapsight.checks.stability import verdicts
+from gapsight.checks.stability.job import MOST_EXAMPLES, BlockScores, StabilityJob, read_scores
 from gapsight.checks.stability.methods import Method, Saliency
 from gapsight.checks.stability.results import ExplainerScore, StabilityResult
 from gapsight.checks.stability.settings import Neighbourhood
 from gapsight.checks.stability.view import Subject
 from gapsight.core.errors import InputError, at_field, one_line
 from gapsight.core.fields import Share
+from gapsight.core.spec import refuse_field
 from gapsight.core.streams import derive_seed
 from gapsight.explain.metric import bootstrap
 from gapsight.models import Model
 from gapsight.models.heads import Classes
 
-_MEANS = ("value", "floor", "changed", "deletion", "insertion", "sanity")
+_MEANS = (
+    "value",
+    "floor",
+    "changed",
+    "deletion",
+    "insertion",
+    "sanity",
+    "faithfulness",
+    "unrelated",
+)
+_FEWEST_HIDDEN = 8
 
 
 def _one_or_more(given: Any) -> Any:
@@ -29,7 +41,7 @@ def _one_or_more(given: Any) -> Any:
 
 
 class Stability(Check, Neighbourhood):
-    """Measure how far each explainer's map moves under a little noise. Lower is better."""
+    """Measure how far each explainer's map moves under noise, and whether it beats random maps."""
 
     kind: Literal["stability"] = "stability"
     explainer: Annotated[tuple[Method, ...], Field(min_length=1), BeforeValidator(_one_or_more)] = (
@@ -42,9 +54,22 @@ class Stability(Check, Neighbourhood):
     sanity: bool = True
     """Whether to compare each map with that of a model with random weights."""
     allow_inconclusive: Share | None = None
-    """The share of samples that may lack a score: by default none with a `maximum`, else half."""
+    """The share of samples that may lack a score: by default none in a check that can fail,
+    else half."""
+    faithfulness_samples: int = Field(default=24, ge=0, le=1000)
+    """Passes per image with parts hidden, which test each map against random ones; 0 for none."""
+    require_faithful: bool = False
+    """Whether an explainer that is no better than random maps fails the check."""
 
     result_type: ClassVar[type[CheckResult]] = StabilityResult
+
+    @model_validator(mode="after")
+    def _enough_hidden_parts(self) -> Self:
+        count = self.faithfulness_samples
+        if count < _FEWEST_HIDDEN and (count or self.require_faithful):
+            message = f"{count} passes cannot test a map. Give {_FEWEST_HIDDEN} or more."
+            refuse_field(("faithfulness_samples",), message, count)
+        return self
 
     def prepare(self, context: Context) -> None:
         model = context.model
@@ -68,19 +93,21 @@ class Stability(Check, Neighbourhood):
             Neighbourhood(**{name: getattr(self, name) for name in Neighbourhood.model_fields}),
             self.fidelity_steps,
             self.sanity and _has_weights(context.model),
+            self.faithfulness_samples,
         )
         units = [read_scores(unit) for unit in context.units(job)]
         scores = tuple(
-            _merged(title, [unit[number] for unit in units])
+            _merged(title, [unit[number] for unit in units], judge=bool(self.faithfulness_samples))
             for number, title in enumerate(self._titles())
         )
         return StabilityResult(
             name=self.name,
             statement=self.statement,
             status=self._status(scores),
-            summary=self._summary(scores),
+            summary=" ".join([*verdicts.summary(scores), self._summary(scores)]),
             notes=(*_caveats(context.model), *(note for one in scores for note in _doubts(one))),
             settings=self.in_words(),
+            procedure=self.in_sentences(),
             maximum=self.maximum,
             scores=scores,
         )
@@ -97,14 +124,18 @@ class Stability(Check, Neighbourhood):
         return [s.explainer for s in scores if limit is not None and (s.value or 0) > limit]
 
     def _status(self, scores: Sequence[ExplainerScore]) -> Status:
-        if self._over(scores):
+        required = {score.verdict for score in scores if self.require_faithful}
+        if self._over(scores) or "unfaithful" in required:
             return "failed"
+        if "unsure" in required:
+            return "inconclusive"
+        can_fail = self.maximum is not None or self.require_faithful
         allowed = self.allow_inconclusive
         if allowed is None:
-            allowed = 0.5 if self.maximum is None else 0
+            allowed = 0 if can_fail else 0.5
         if any(s.value is None or s.inconclusive > allowed * len(s.samples) for s in scores):
             return "inconclusive"
-        return "measured" if self.maximum is None else "passed"
+        return "passed" if can_fail else "measured"
 
     def _summary(self, scores: Sequence[ExplainerScore]) -> str:
         values = ", ".join(
@@ -126,7 +157,7 @@ def _try_out(method: Method, context: Context) -> None:
     if lacking := [ability for ability in method.needs if ability not in model.gives]:
         others = "'saliency', " if "gradients" in model.gives else ""
         raise InputError(
-            f"'{method.kind}' needs {lacking[0]}, and {model.name} gives none. Use {others}"
+            f"'{method.title}' needs {lacking[0]}, and {model.name} gives none. Use {others}"
             "'occlusion' or 'lime' instead."
         )
     with model.measuring():
@@ -138,7 +169,7 @@ def _try_out(method: Method, context: Context) -> None:
         except Exception as error:
             raise InputError(
                 f"The explainer '{method.title}' failed on {context.first_sample.id} "
-                f"({one_line(error)}). It gets (N, C, H, W) images and one-hot targets, as tensors."
+                f"({one_line(error)}). {method.if_it_fails}"
             ) from error
 
 
@@ -146,19 +177,21 @@ def _has_weights(model: Model) -> bool:
     return model.module is not None and any(p.ndim > 1 for p in model.module.parameters())
 
 
-def _merged(title: str, blocks: list[BlockScores]) -> ExplainerScore:
+def _merged(title: str, blocks: list[BlockScores], *, judge: bool) -> ExplainerScore:
     samples = tuple(sample for block in blocks for sample in block.samples)
     known = {name: [v for s in samples if (v := getattr(s, name)) is not None] for name in _MEANS}
     means: dict[str, Any] = {name: fmean(each) if each else None for name, each in known.items()}
     pictured = [block.least_stable for block in blocks if block.least_stable]
-    return ExplainerScore(
+    score = ExplainerScore(
         explainer=title,
         **means,
         interval=bootstrap(known["value"]),
         inconclusive=len(samples) - len(known["value"]),
         least_stable=max(pictured, key=lambda each: each.value, default=None),
         samples=samples,
+        examples=tuple(one for block in blocks for one in block.examples)[:MOST_EXAMPLES],
     )
+    return verdicts.judged(score) if judge else score
 
 
 def _caveats(model: Model) -> list[str]:

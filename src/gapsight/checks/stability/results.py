@@ -6,6 +6,16 @@ from typing import Literal, Self
 from gapsight.checks.results import CheckResult, Figures
 from gapsight.core.record import Record
 
+Verdict = Literal["faithful", "unsure", "unfaithful"]
+"""Whether maps point at what the model uses, better than random maps do."""
+
+VERDICT_WORDS: dict[Verdict | None, str] = {
+    "faithful": "can be believed",
+    "unsure": "cannot tell",
+    "unfaithful": "like a random map",
+    None: "not tested",
+}
+
 
 class SampleScore(Record):
     """One explainer on one sample. A number is None where it could not be measured."""
@@ -20,6 +30,20 @@ class SampleScore(Record):
     deletion: float | None = None
     insertion: float | None = None
     sanity: float | None = None
+    faithfulness: float | None = None
+    """The share of random maps that this one beats. A random map beats half on average."""
+    verdict: Verdict | None = None
+    unrelated: float | None = None
+    """The `value` of a map that noise moves anywhere at all."""
+
+
+class Example(Record):
+    """A sample and its map, as the model sees them."""
+
+    sample: str
+    answer: str
+    image: str
+    map: str
 
 
 class LeastStable(Record):
@@ -54,6 +78,16 @@ class ExplainerScore(Record):
     inconclusive: int = 0
     least_stable: LeastStable | None = None
     samples: tuple[SampleScore, ...] = ()
+    faithfulness: float | None = None
+    faithfulness_interval: tuple[float, float] | None = None
+    """A 95% interval over the samples; None if they are too few."""
+    verdict: Verdict | None = None
+    """None if faithfulness was not tested."""
+    because: str | None = None
+    """The grounds of the verdict, in a sentence."""
+    unrelated: float | None = None
+    examples: tuple[Example, ...] = ()
+    """The first few maps."""
 
     @property
     def fidelity(self) -> float | None:
@@ -67,6 +101,8 @@ class StabilityResult(CheckResult):
     kind: Literal["stability"] = "stability"
     settings: str = ""
     """The options behind the scores, in words."""
+    procedure: str = ""
+    """The same, in plain sentences."""
     maximum: float | None = None
     scores: tuple[ExplainerScore, ...] = ()
     """In the order that the explainers were stated."""
@@ -82,15 +118,24 @@ class StabilityResult(CheckResult):
             figures[f"{name} stability (lower is steadier)"] = score.value, text + spread
             if score.fidelity is not None:
                 figures[f"{name} fidelity"] = score.fidelity, f"{score.fidelity:+.2f}"
+            if score.faithfulness is not None:
+                text = f"{score.faithfulness:.0%} ({VERDICT_WORDS[score.verdict]})"
+                figures[f"{name} share of random maps beaten"] = score.faithfulness, text
         return figures
 
     def differences(self, other: Self) -> list[str]:
-        settings = f"A was measured with {self.settings}, and B with {other.settings}."
-        return [settings] if self.settings != other.settings else []
+        found = []
+        if self.settings != other.settings:
+            found.append(f"A was measured with {self.settings}, and B with {other.settings}.")
+        if self.maximum != other.maximum:
+            found.append("The maximums differ, so the statuses do not compare.")
+        return found
 
     def explain_failure(self) -> str:
         lines = [super().explain_failure(), *self.notes]
         for score in self.scores:
+            if score.because and score.verdict != "faithful":
+                lines.append(f"  {score.explainer}: {score.because}")
             over = self.maximum is not None and (score.value or 0) > self.maximum
             if over and (worst := score.least_stable):
                 lines.append(f"  {score.explainer}: {worst.sample} scores {worst.value:.3g}")
@@ -112,6 +157,10 @@ class Heat(Record):
     area: float | None = None
     """The region's share of what the model sees."""
     stability: float | None = None
+    unrelated: float | None = None
+    faithfulness: float | None = None
+    verdict: Verdict | None = None
+    """These three are as in `SampleScore`."""
 
 
 class Explanation(Record):
@@ -121,3 +170,5 @@ class Explanation(Record):
     after: Heat
     settings: str
     """The options behind `Heat.stability`, in words."""
+    procedure: str = ""
+    """The same, in plain sentences."""

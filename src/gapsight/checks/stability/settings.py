@@ -2,14 +2,25 @@
 
 from typing import Literal
 
+import torch
 from pydantic import Field
 from torch import Tensor
 
 from gapsight.core.fields import Share
 from gapsight.core.spec import Spec
+from gapsight.core.streams import stream
 from gapsight.explain import AverageStability
-from gapsight.explain.distances import SCALE_FREE
+from gapsight.explain.arrays import Form
+from gapsight.explain.distances import SCALE_FREE, distance_named
 from gapsight.models import Model
+
+_UNRELATED_MAPS = 8
+_DISTANCES = {
+    "l2": "the root of the sum of their squared differences",
+    "l1": "the sum of their absolute differences",
+    "cosine": "one minus the cosine of their angle",
+    "rank": "one minus their rank correlation",
+}
 
 
 class Neighbourhood(Spec):
@@ -29,7 +40,35 @@ class Neighbourhood(Spec):
             model, image, target, batch_size, seed=seed, layout="NCHW", **options
         )
 
+    def unrelated(self, heat: Tensor, seed: int) -> float | None:
+        """What one map would score if noise moved it anywhere at all: the far end of the scale."""
+        if heat.ndim < 3:
+            return None
+        draws, distance = stream("unrelated", seed), distance_named(self.distance, Form())
+        shifts = (
+            [int(torch.randint(side, (), generator=draws)) for side in heat.shape[-2:]]
+            for _ in range(_UNRELATED_MAPS)
+        )
+        found = torch.cat([distance(heat.roll(shift, (-2, -1)), heat) for shift in shifts]).mean()
+        if self.relative and self.distance not in SCALE_FREE:
+            found = found / distance(heat, torch.zeros_like(heat))[0]
+        return float(found)
+
+    def in_sentences(self) -> str:
+        times = "once" if self.nb_samples == 1 else f"{self.nb_samples} times"
+        moves = "rises or falls" if self.noise == "symmetric" else "rises"
+        limits = "" if self.clip else ", even past black or white"
+        kept = "are left out" if self.same_prediction else "count too"
+        relative = self.relative and self.distance not in SCALE_FREE
+        return (
+            f"Each image is explained again {times} with noise, in which each pixel {moves} by up "
+            f"to {self.radius * 100:.3g}% of the range from black to white{limits}. Noisy images "
+            f"that get another answer {kept}. The distance of two maps is "
+            f"{_DISTANCES[self.distance]}{', as a share of the size of the first' * relative}."
+        )
+
     def in_words(self) -> str:
+        """Stored runs are compared by this text, so it stays as it is."""
         scale = "relative " if self.relative else "absolute "
         return ", ".join(
             [

@@ -62,6 +62,10 @@ class Subject:
     def size(self) -> tuple[int, int]:
         return self.image.shape[2], self.image.shape[3]
 
+    @property
+    def answer_number(self) -> int:
+        return int(self.target.argmax())
+
     def map_by(self, explainer: Explainer, seed: int) -> Tensor:
         with explainer.network.measuring():
             return explainer.maps(self.image, self.target, Form(layout="NCHW"), [seed])
@@ -77,7 +81,16 @@ class Subject:
         # Such as a layer's attribution. It spans what the model's crop keeps.
         left, top, right, bottom = map(round, self.model.preprocessing.frame(self.size))
         fine = F.interpolate(maps, (bottom - top, right - left), mode="bilinear")
-        return F.pad(fine, (left, self.size[1] - right, top, self.size[0] - bottom))
+        return F.pad(fine, self._margins)
+
+    def in_view(self, maps: Tensor) -> Tensor:
+        """Maps on this image's pixels, cut to what the model's crop keeps."""
+        return F.pad(maps, [-margin for margin in self._margins])
+
+    @property
+    def _margins(self) -> list[int]:
+        left, top, right, bottom = map(round, self.model.preprocessing.frame(self.size))
+        return [left, self.size[1] - right, top, self.size[0] - bottom]
 
 
 def as_grey(maps: Tensor) -> Tensor:

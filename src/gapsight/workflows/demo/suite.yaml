@@ -77,10 +77,11 @@ checks:
     change: {kind: pixels, channels: r}     # epsilon: 8/255 would bound each pixel's change
     search: {kind: gradient, steps: 20, target: street sign, until: 0.99}
 
-  # Whether heat maps stay put under a little noise. `maximum: 0.5` would make it pass or fail.
+  # Whether heat maps beat random ones, and stay put under a little noise. An explainer is judged
+  # on 8 photos or more. `require_faithful: true` or `maximum: 0.5` would make it pass or fail.
   - kind: stability
     name: heat maps
-    statement: A little noise does not move the model's heat maps.
-    explainer: [gradcam, saliency]
+    statement: The heat maps show what the model uses, and a little noise does not move them.
+    explainer: [gradcam, saliency]      # also lime, occlusion, captum:KernelShap and more
     nb_samples: 4           # noisy copies of each photo; the default is 20
-    fidelity_steps: 4
+    fidelity_steps: 0       # leaves out Deletion and Insertion

@@ -1,0 +1,1 @@
+"""Tests explainers on models whose cue lies at a known place."""
