@@ -63,7 +63,11 @@ class Reviewed(Record):
 
 
 class Pull(Record):
-    """A class that the worst images are drawn toward, whether or not the answer flips."""
+    """A class that the worst images are drawn toward, whether or not the answer flips.
+
+    Its odds must rise threefold on average, and by half in 80% of the images, beyond chance: a
+    t-test at 5%, corrected for the number of classes unless it is the search's `target`.
+    """
 
     label: str
     rise: float
