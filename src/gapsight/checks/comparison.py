@@ -144,7 +144,8 @@ class ComparedCheck(Record):
             return None
         chance = f"p = {one.p_value:.2g}"
         if one.verdict == "even":
-            return f"Chance could explain the difference ({chance})." if self.pairs else None
+            told = f"Chance could explain the difference, as could a training seed ({chance})."
+            return told if self.pairs else None
         if self.pairs:
             fewer = "B" if one.verdict == "better" else "A"
             return f"{fewer} has fewer gaps or wrong answers, by more than chance ({chance})."

@@ -9,8 +9,11 @@ from gapsight.report.wording import counted
 
 Verdict = Literal["worse", "unfair", "too_small", "no_worse", "better"]
 
-FALSE_ALARMS = 0.05
-"""At most this share of equally good models is called worse, whatever the number of tests."""
+_FALSE_ALARMS = 0.05
+# A test takes the two models as given, but another training seed alone moves a score by about a
+# point, and more on changed images. So a difference below these sizes needs ten times the evidence.
+_SMALL = {"clean": 0.03, "changed": 0.035}
+_FALSE_ALARMS_IF_SMALL = 0.005
 
 
 class Decision(NamedTuple):
@@ -36,7 +39,9 @@ def decide(
         share = (1 / len(clean) if one.on == "clean" else one.weight / changing) / 2
         p = one.p_worse_than(tolerance) if one.change < 0 else one.p_better
         p = min(1, p / share)
-        verdict = "even" if p >= FALSE_ALARMS else "worse" if one.change < 0 else "better"
+        is_small = round(abs(one.change), 9) < _SMALL[one.on]
+        limit = _FALSE_ALARMS_IF_SMALL if is_small else _FALSE_ALARMS
+        verdict = "even" if p >= limit else "worse" if one.change < 0 else "better"
         return one.model_copy(update={"verdict": verdict, "p_value": p})
 
     unfair = [
