@@ -171,7 +171,7 @@ class _Pairing:
     def unlike_reach(self) -> list[str]:
         """What only one run could judge is left out, which could hide that much of a loss."""
         a, b, both = (self.judged[who] for who in ("a", "b", "ab"))
-        if abs(a - b) <= MARGIN * (a + b + both):
+        if abs(a - b) <= max(1, MARGIN * (a + b + both)):
             return []
         more, fewer = ("A", "B") if a > b else ("B", "A")
         return [
