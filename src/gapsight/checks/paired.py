@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
+from gapsight.core.intervals import Z_95
 from gapsight.core.record import Record
 
 Floats = NDArray[np.float64]
 
-_Z_95 = 1.959964
 _MOST_EXACT = 1000
 _STEPS = 60
 
@@ -37,7 +37,7 @@ class Estimate(Record):
     @property
     def interval(self) -> tuple[float, float]:
         """Of `change`, at 95%."""
-        reach = _Z_95 * self.error
+        reach = Z_95 * self.error
         return max(-1, self.change - reach), min(1, self.change + reach)
 
     def p_worse_than(self, tolerance: float) -> float:
