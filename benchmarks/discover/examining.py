@@ -134,6 +134,7 @@ def found_suite(folder, model, data):
     return gs.Suite.model_validate(given, context={"base": folder.absolute()})
 
 
+@patch("gapsight.workflows.run.write_report", lambda *_: None)
 def suite_results(root, case, out):
     """How the planted model and its twin fare in the checks that were written for the cue."""
     if case.labels:

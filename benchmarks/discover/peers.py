@@ -2,10 +2,13 @@
 
 import contextlib
 import io
+from unittest.mock import patch
 
 import gapsight as gs
-from discover.cases import cued
+from discover import judging
+from discover.cases import cued, plain
 from discover.examining import as_data, models_of
+from gapsight.workflows.scan import scanning
 
 SCAN_BUDGET = 1000
 
@@ -29,10 +32,14 @@ _CLEANLAB = {
 }
 
 
+@patch.object(scanning, "write_report", lambda *_: None)
 def scanned(root, case, out):
     """For each model, the names of the checks that fail, worst first."""
-    data, found = as_data(case, cued(root, case, 1)), {}
+    data, fresh, found = as_data(case, cued(root, case, 1)), plain(root, case, 2), {}
     for role, model in models_of(root, case, out).items():
+        true = (judging.true_effect(model, fresh, case.toward, cue) for cue in case.cues)
+        if role == "twin" and max(true) >= judging.BORNE_OUT:
+            continue  # No accusation of it would be false.
         checks = gs.scan(model.stated(), data, out / f"{role} scanned", budget=SCAN_BUDGET).checks
         found[role] = [check.name for check in checks if check.status == "failed"]
     return found

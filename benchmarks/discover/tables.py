@@ -86,7 +86,7 @@ def _peers(results, chosen, role, first=None):
                 for cue in case.cues
             )
             for case, _ in chosen
-            if (tool, case.name) in results
+            if field in results.get((tool, case.name), {})
         )
         for tool, field in (("scan", role), ("cleanlab", "found"))
     ]

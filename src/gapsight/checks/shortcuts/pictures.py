@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from scipy import ndimage
 from torch import Tensor
 
 from gapsight.changes.planes import resized, scaled
@@ -51,7 +52,11 @@ class _Illustrate(PhotoJob):
         if row in self.examples:
             where = candidate.footprint(photo)
             drawn["image"] = save("where", _outlined(photo.image, where))
-            drawn["box"] = None if where is None else box_of(photo.in_view(where))
+            seen = None if where is None else photo.in_view(where)
+            # A few stray patches would stretch a part's box over the whole photo.
+            if seen is not None and isinstance(candidate, FoundPart):
+                seen = _largest_piece(seen)
+            drawn["box"] = None if seen is None else box_of(seen)
         if row in self.hosts or row in self.carriers:
             after, control = ADDING if row in self.hosts else REMOVING
             drawn["before"] = save("before", photo.image)
@@ -135,6 +140,11 @@ def _answers(
         return f"{text}, {hypothesis.target.name} ({share:.2g})"
 
     return answer(paired.before), answer(paired.after), answer(paired.control)
+
+
+def _largest_piece(mask: Tensor) -> Tensor:
+    pieces = torch.from_numpy(ndimage.label(mask.numpy())[0]).long()
+    return mask * (pieces == pieces.flatten().bincount(mask.flatten()).argmax())
 
 
 def _small(planes: Tensor) -> Tensor:

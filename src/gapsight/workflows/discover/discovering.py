@@ -19,7 +19,7 @@ from gapsight.runner.execute import RunCheck, execute, prepare
 from gapsight.runner.progress import Progress
 from gapsight.runner.store import guard_run
 from gapsight.runner.suite import input_paths
-from gapsight.runner.suite_text import write_suite
+from gapsight.runner.suite_text import write_as_run, write_suite
 from gapsight.workflows.discover.statements import checks_for
 
 SUITE_FILE = "suite.yaml"
@@ -81,6 +81,7 @@ def discover(
     context = prepare(suite, folder, batch_size=batch_size, device=device, progress=progress)
 
     def conduct(run_one: RunCheck) -> list[CheckResult]:
+        write_as_run(suite, folder)
         result = run_one(check)
         assert isinstance(result, ShortcutsResult)
         checks = checks_for(result, context.model, context.data, folder)
