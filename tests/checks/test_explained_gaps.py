@@ -96,3 +96,17 @@ def test_a_gaps_map_says_whether_it_can_be_believed(tmp_path, model, verdict, wo
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert words in page
     assert verdict == "faithful" or "Draw no conclusion from" in page
+
+
+def test_a_map_gets_the_same_share_beside_a_gap_as_in_a_stability_check():
+    paint = gs.Invariance(
+        name="hue",
+        change="hue",
+        region="left",
+        evidence=EVIDENCE,
+        search={"kind": "grid", "steps": 7},
+    )
+    checks = [paint, gs.Stability(name="maps", explainer="gradcam", nb_samples=1)]
+    run = gs.run(gs.Suite(model=LeftThird(True), data=red_on_the_left(1), checks=checks))
+    beside_gap = run["hue"].findings[0].explanation.before.faithfulness
+    assert beside_gap == run["maps"].scores[0].faithfulness > 0.7

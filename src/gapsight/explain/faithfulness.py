@@ -7,6 +7,7 @@ same images whatever the map, so no map gains by sharp or soft edges, and one se
 every explainer.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -15,7 +16,6 @@ from torch import Tensor
 
 from gapsight.core.streams import stream
 from gapsight.explain.distances import is_blank
-from gapsight.models import Model
 
 _PARTS_PER_SIDE = 4
 _CELLS_PER_SIDE = 20
@@ -33,7 +33,13 @@ class HiddenParts:
 
     @classmethod
     def of(
-        cls, model: Model, image: Tensor, answer: int, passes: int, seed: int, batch_size: int
+        cls,
+        model: Callable[[Tensor], Tensor],
+        image: Tensor,
+        answer: int,
+        passes: int,
+        seed: int,
+        batch_size: int,
     ) -> "HiddenParts":
         """`image` is (1, C, H, W), and `answer` is the number of the explained output."""
         rows, columns = (min(side, _CELLS_PER_SIDE) for side in image.shape[2:])

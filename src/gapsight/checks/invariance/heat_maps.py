@@ -15,7 +15,7 @@ from gapsight.checks.invariance.results import Finding
 from gapsight.checks.stability.results import Explanation, Heat
 from gapsight.checks.stability.settings import Neighbourhood
 from gapsight.checks.stability.verdicts import of_map
-from gapsight.checks.stability.view import Subject, as_grey, seen_mask
+from gapsight.checks.stability.view import HIDDEN_PASSES, Subject, as_grey, hidden_parts, seen_mask
 from gapsight.core.errors import InputError
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.hashing import digest, digest_tensors
@@ -27,13 +27,11 @@ from gapsight.engine import WEAKEST_FIRST, ImageWriter
 from gapsight.explain import GradCAM, Saliency
 from gapsight.explain.base import Explainer
 from gapsight.explain.distances import is_blank
-from gapsight.explain.faithfulness import HiddenParts
 
 MOST_EXPLAINED = 3
 
 # Noise undoes most fragile gaps, so neighbours count whatever the model takes them for.
 _NEIGHBOURHOOD = Neighbourhood(nb_samples=4, same_prediction=False)
-_HIDDEN_PASSES = 16
 _HEATS_FILE = "heats.json"
 _HEATS = TypeAdapter(list[Heat])
 
@@ -119,7 +117,7 @@ class HeatMapJob(Job):
     seed: int
 
     def fingerprint(self) -> str | None:
-        return fingerprint(*vars(self).values(), _NEIGHBOURHOOD, _HIDDEN_PASSES)
+        return fingerprint(*vars(self).values(), _NEIGHBOURHOOD, HIDDEN_PASSES)
 
     def __call__(self, work: Workspace) -> None:
         subjects = [Subject.of(work.model, sample) for sample in work.samples]
@@ -146,14 +144,7 @@ class HeatMapJob(Job):
             subject.model, subject.image, subject.target, work.batch_size, seed
         )
         stability = metric.scores(explainer, maps).score
-        hidden = HiddenParts.of(
-            subject.model,
-            subject.image,
-            subject.answer_number,
-            _HIDDEN_PASSES,
-            seed,
-            work.batch_size,
-        )
+        hidden = hidden_parts(work, sample, subject.answer_number, HIDDEN_PASSES)
         faithfulness = hidden.faithfulness(maps)
         found = {
             "map": writer.save("heat", sample.stem, as_grey(maps)[0]),

@@ -14,7 +14,7 @@ from gapsight.checks.stability.job import MOST_EXAMPLES, BlockScores, StabilityJ
 from gapsight.checks.stability.methods import Method, Saliency
 from gapsight.checks.stability.results import ExplainerScore, StabilityResult
 from gapsight.checks.stability.settings import Neighbourhood
-from gapsight.checks.stability.view import Subject
+from gapsight.checks.stability.view import HIDDEN_PASSES, Subject
 from gapsight.core.errors import InputError, at_field, one_line
 from gapsight.core.fields import Share
 from gapsight.core.spec import refuse_field
@@ -56,7 +56,7 @@ class Stability(Check, Neighbourhood):
     allow_inconclusive: Share | None = None
     """The share of samples that may lack a score: by default none in a check that can fail,
     else half."""
-    faithfulness_samples: int = Field(default=24, ge=0, le=1000)
+    faithfulness_samples: int = Field(default=HIDDEN_PASSES, ge=0, le=1000)
     """Passes per image with parts hidden, which test each map against random ones; 0 for none."""
     require_faithful: bool = False
     """Whether an explainer that is no better than random maps fails the check."""

@@ -16,7 +16,7 @@ from gapsight.checks.stability.methods import Method
 from gapsight.checks.stability.results import Example, LeastStable, SampleScore
 from gapsight.checks.stability.settings import Neighbourhood
 from gapsight.checks.stability.verdicts import of_map
-from gapsight.checks.stability.view import Subject, as_grey, seen, without_resizing
+from gapsight.checks.stability.view import Subject, as_grey, hidden_parts, without_resizing
 from gapsight.core.fingerprint import fingerprint
 from gapsight.core.record import Record
 from gapsight.core.sample import Sample
@@ -71,18 +71,11 @@ class StabilityJob(Job):
             scrambled = randomised(without_resizing(work.model), self.seed)
 
         @cache
-        def hidden_parts(row: int, answer: int) -> HiddenParts:
-            sample = work.samples[row]
-            image = seen(work.model, sample.image, sample.levels)
-            seed = derive_seed(self.seed, sample.id)
-            model = without_resizing(work.model)
-            return HiddenParts.of(
-                model, image, answer, self.faithfulness_samples, seed, work.batch_size
-            )
+        def hidden(row: int, answer: int) -> HiddenParts:
+            return hidden_parts(work, work.samples[row], answer, self.faithfulness_samples)
 
         blocks = [
-            self._block(work, number, scrambled, hidden_parts)
-            for number in range(len(self.methods))
+            self._block(work, number, scrambled, hidden) for number in range(len(self.methods))
         ]
         (work.folder / _SCORES_FILE).write_bytes(_SCORES.dump_json(blocks))
 
@@ -91,7 +84,7 @@ class StabilityJob(Job):
         work: Workspace,
         number: int,
         scrambled: Model | None,
-        hidden_parts: Callable[[int, int], HiddenParts],
+        hidden: Callable[[int, int], HiddenParts],
     ) -> BlockScores:
         method, scores, examples = self.methods[number], [], list[Example]()
         built: dict[tuple[int, int], list[Explainer]] = {}
@@ -108,8 +101,7 @@ class StabilityJob(Job):
                 sample, subject, built[subject.size], work.batch_size
             )
             if heat is not None and self.faithfulness_samples:
-                hidden = hidden_parts(row, subject.answer_number)
-                share = hidden.faithfulness(subject.in_view(heat))
+                share = hidden(row, subject.answer_number).faithfulness(subject.in_view(heat))
                 verdict = of_map(share, score.value, score.sanity)
                 score = score.model_copy(update={"faithfulness": share, "verdict": verdict})
             scores.append(score)

@@ -7,12 +7,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gapsight.checks.base import Workspace
 from gapsight.checks.stability.methods import Method
+from gapsight.core.hashing import digest_tensors
 from gapsight.core.sample import Sample
+from gapsight.core.streams import derive_seed
 from gapsight.explain.arrays import Form
 from gapsight.explain.base import Explainer
+from gapsight.explain.faithfulness import HiddenParts
 from gapsight.explain.targets import own_answers
 from gapsight.models import Model
+
+HIDDEN_PASSES = 24
 
 
 def without_resizing(model: Model) -> Model:
@@ -34,6 +40,17 @@ def seen(model: Model, image: Tensor, levels: int | None = None) -> Tensor:
 def seen_mask(model: Model, mask: Tensor) -> Tensor:
     """An (H, W) mask in the same frame. Padding is no part of it."""
     return (seen(model, mask[None]) - seen(model, torch.zeros_like(mask)[None]))[0, 0].clamp(min=0)
+
+
+def hidden_parts(work: Workspace, sample: Sample, answer: int, passes: int) -> HiddenParts:
+    """The pixels alone choose the parts, so checks share the passes and agree on the same map."""
+    image, model = seen(work.model, sample.image, sample.levels), without_resizing(work.model)
+    seed = derive_seed(digest_tensors({"": (image * 255).round().byte().cpu()}))
+
+    def outputs(images: Tensor) -> Tensor:
+        return work.cache.forward(work.model, model.preprocessing(images))
+
+    return HiddenParts.of(outputs, image, answer, passes, seed, work.batch_size)
 
 
 @dataclass(frozen=True)

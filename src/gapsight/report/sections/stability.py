@@ -75,7 +75,7 @@ def _advice(ordered: list[ExplainerScore]) -> str:
         return "Draw no conclusion from these maps, however steady they are. Try `lime`."
     if best == "unsure":
         return (
-            "Do not trust an explainer on this evidence. Rely only on a single map that is marked "
+            "Do not trust an explainer on this evidence. Rely only on the maps that are marked "
             "“can be believed”, and test on more images."
         )
     return (

@@ -81,7 +81,7 @@ checks:
   # on 8 photos or more. `require_faithful: true` or `maximum: 0.5` would make it pass or fail.
   - kind: stability
     name: heat maps
-    statement: The heat maps show what the model uses, and a little noise does not move them.
+    statement: Can the model's heat maps be believed?
     explainer: [gradcam, saliency]      # also lime, occlusion, captum:KernelShap and more
     nb_samples: 4           # noisy copies of each photo; the default is 20
     fidelity_steps: 0       # leaves out Deletion and Insertion
