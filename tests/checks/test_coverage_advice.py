@@ -75,6 +75,13 @@ def test_no_kind_is_called_rare_in_a_fair_test_set(tmp_path):
     assert not any(part.rare for part in found.parts)
 
 
+def test_without_labels_or_classes_the_missing_kind_is_found_by_its_features(tmp_path):
+    stated = suite(NO_BLUE, "tknc", gs.load_data(TRAINING[0]), task="regression")
+    parts = gs.run(stated, tmp_path)["c"].untested[0].parts
+    assert {(part.rare, part.label, part.tests) for part in parts} == {(True, None, 0)}
+    assert {TRAINING[1][int(photo.sample)] for part in parts for photo in part.photos} == {"blue"}
+
+
 def test_corner_cases_are_shown_by_photos_that_are_held_out(failed):
     found = failed["c"].untested[1]
     assert (found.score, found.tried, found.with_all, found.needed) == (0, 60, None, None)
@@ -204,7 +211,7 @@ def test_the_page_says_what_to_add(failed):
         "Rare or missing in the tests: blue.",
         "Top-k neuron coverage",
         "not in the tests",
-        "to meet the",
+        "to meet this",
     ):
         assert words in page
     shown = [photo for one in failed["c"].untested for part in one.parts for photo in part.photos]

@@ -95,7 +95,7 @@ class Tests:
         self, most: int, random: np.random.Generator
     ) -> tuple[list[Label | None], Activations]:
         """The labels and activations of so many at random, or of all."""
-        drawn, labels, parts = random.permutation(self.count) < most, [], []
+        drawn, labels, parts = random.permutation(self.count) < most, list[Label | None](), []
         for own, block in self.blocks():
             here, drawn = drawn[: len(own)], drawn[len(own) :]
             labels += compress(own, here)

@@ -72,8 +72,8 @@ class Surprise(Criterion):
     def rule(self, profile: Profile) -> Rule:
         training = self.training(profile)
         score = self.fit(*training)
-        ends = (0, self.upper) if self.upper else self._held_out_range(*training)
-        edges = np.linspace(*ends, self.k + 1)
+        low, high = (0, self.upper) if self.upper else self._held_out_range(*training)
+        edges = np.linspace(low, high, self.k + 1)
 
         def hits(activations: Activations) -> Array:
             sections = np.searchsorted(edges, score(*self._traces(activations)), "right") - 1

@@ -124,6 +124,8 @@ def on_other_terms(score: Score, scale: Scale) -> bool:
 
 def comparison(score: Score, scale: Scale, inputs: int) -> str:
     standing, theirs = _STANDINGS[scale.standing], score.written(scale.held_out)
+    if (low := score.written(scale.low)) != (high := score.written(scale.high)):
+        theirs += f" (from {low} to {high})"
     held_out = counted(scale.inputs, "held-out training image")
     if scale.inputs == inputs and not on_other_terms(score, scale):
         return f"The tests reach {standing} {held_out}, which give {theirs}."
@@ -136,6 +138,8 @@ def advice(score: Score, scale: Scale | None, inputs: int) -> str:
     own, sentences = _kind(score).advice, []
     if scale and scale.standing != "alike":
         sentences.append(own.less if scale.standing == "less" else own.more)
+    if scale and scale.standing == "alike" and score.falls_short:
+        sentences.append("The minimum is more than so few images usually reach.")
     if scale is None or (score.falls_short and scale.standing != "less"):
         sentences.append(own.to_raise)
     elif scale.standing == "alike":
@@ -161,9 +165,10 @@ def outlook(result: CoverageResult, found: Untested) -> str:
             "and tried as tests. A training photo itself adds nothing."
         )
     if found.needed:
+        about = counted(int(float(f"{found.needed:.2g}")), "more photo")
         return (
-            f"It takes about {counted(found.needed, 'more photo')} to meet the minimum, if they "
-            "are a random sample like the training data."
+            f"It takes about {about} in all to meet this minimum, if they are of every kind, "
+            "like the training data."
         )
     reached = f"With {photos} added, {score.label} would be {score.written(found.with_all)}."
     if score.falls_short:
@@ -182,7 +187,7 @@ def title(part: Part) -> str:
 def shares(part: Part, found: Untested) -> str:
     """A group's share of the training data, and of the tests."""
     expected = found.tested * part.training / found.grouped
-    kind = "have this label" if part.label else "look like this to the model"
+    kind = "are of this class" if part.label else "look like this to the model"
     tests = f"{part.tests:,}" if part.tests else "none"
     usual = f" In proportion it would be about {expected:,.0f}." if expected >= 1 else ""
     return (

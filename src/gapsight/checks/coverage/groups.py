@@ -25,10 +25,8 @@ class Group:
     """For the photos of one label. The others are clusters."""
 
 
-def rare_labels(training: Sequence[str | None], tests: Sequence[str | None]) -> list[Group]:
-    """The labels that the tests lack, the most frequent first. None unless all have labels."""
-    if None in training or None in tests:
-        return []
+def rare_labels(training: Sequence[str], tests: Sequence[str]) -> list[Group]:
+    """The labels that the tests lack, the most frequent first."""
     names, tested = np.array(training), Counter(tests)
     return [
         Group(np.flatnonzero(names == label), tested[label], True, label)

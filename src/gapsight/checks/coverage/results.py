@@ -105,7 +105,7 @@ class Part(Record):
     layer: str | None
     """The one with most of them."""
     label: str | None
-    """For the group of one label's photos. Any other is of photos that look alike to the model."""
+    """For a group of one label or answer. Any other is of photos that look alike to the model."""
     labels: dict[str, int]
     """The group's most frequent labels, or else the model's answers, with their counts."""
     training: int

@@ -72,15 +72,15 @@ class _Finder:
     ) -> None:
         self._training, self._tests, self._folder, self._model = training, tests, folder, model
         self._rows = random.permutation(len(training.kept))[:_MOST_GROUPED]
-        kept, tested = training.kept[self._rows], tests.draw(_MOST_GROUPED, random)
-        own = [self._spelt(training.photos[row].label) for row in self._rows]
-        labelled = rare_labels(own, [self._spelt(label) for label in tested[0]])
-        self._groups = [*labelled[:_MOST_RARE_LABELS], *clusters(kept, tested[1])]
-        self._rare_labels, self._tested = [group.label for group in labelled], len(tested[0])
-        self._names = [
-            model.labels.name(answer) if label is None and answer >= 0 else label
-            for label, answer in zip(own, kept.answers.tolist(), strict=True)
-        ]
+        kept, (labels, tested) = training.kept[self._rows], tests.draw(_MOST_GROUPED, random)
+        own = [training.photos[row].label for row in self._rows]
+        if None in own or None in labels:
+            # Both sides must be named in the same way, or their shares would not compare.
+            own, labels = ([a for a in one.answers.tolist() if a >= 0] for one in (kept, tested))
+        self._names = [self._spelt(label) for label in own]
+        labelled = rare_labels(self._names, [self._spelt(label) for label in labels])
+        self._groups = [*labelled[:_MOST_RARE_LABELS], *clusters(kept, tested)]
+        self._rare_labels, self._tested = [group.label for group in labelled], len(tested)
 
     def under(self, covered: Covered, number: int) -> Untested:
         criterion, rows = covered.criterion, self._rows
@@ -146,7 +146,7 @@ class _Finder:
     def _part(
         self, group: Group, chosen: Array, added: Sequence[int], covered: Covered, cells: Array
     ) -> Part:
-        names = Counter(filter(None, (self._names[at] for at in group.members)))
+        names = Counter(self._names[at] for at in group.members if self._names)
         layer = None
         if width := covered.criterion.cells_per_neuron:
             counts = np.histogram(cells // width, covered.layout.edges)[0]
@@ -165,14 +165,15 @@ class _Finder:
     def _example(self, at: int, cells: int) -> Example:
         sample = self._training.photos[self._rows[at]].sample
         image = _path(self._folder, sample)
-        return Example(sample=sample, label=self._names[at], cells=cells, image=image)
+        label = self._names[at] if self._names else None
+        return Example(sample=sample, label=label, cells=cells, image=image)
 
-    def _spelt(self, label: Label | None) -> str | None:
+    def _spelt(self, label: Label | None) -> str:
         """As people know it, and alike however a data set writes it."""
         with suppress(InputError):
             if label is not None and self._model.task == "classification":
                 return self._model.labels.describe(label)
-        return None if label is None else str(label)
+        return str(label)
 
 
 def _growth(covered: Covered, photos: Activations) -> dict[str, object]:
