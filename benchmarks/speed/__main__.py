@@ -2,9 +2,9 @@
 
     cd benchmarks && python -m speed REFERENCE_DATA [PART ...] [--rounds N] [--quick]
 
-The parts are scan, objects, search, coverage, stability and scaling. Each also runs alone, as
-`python -m speed.PART`, with options for its sizes. A peer takes part if it is installed:
-adversarial-robustness-toolbox, captum, foolbox, dnn-tip and quantus.
+The parts are scan, objects, search, sweep, coverage, surprise, stability and scaling. Each also runs
+alone, as `python -m speed.PART`, with options for its sizes. A peer takes part if it is installed:
+adversarial-robustness-toolbox, captum, foolbox, dnn-tip, nrtk and quantus.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import time
 
 import torch
 
-from speed import coverage, objects, scaling, scan, search, stability
+from speed import coverage, objects, scaling, scan, search, stability, surprise, sweep
 
 _QUICK = {
     "scan": ["--budget", "2500"],
@@ -33,7 +33,9 @@ def main() -> None:
         "scan": (scan.main, [options.reference]),
         "objects": (lambda _: objects.main(), []),
         "search": (search.main, [options.reference, *rounds]),
+        "sweep": (sweep.main, [options.reference, *rounds]),
         "coverage": (coverage.main, rounds),
+        "surprise": (surprise.main, rounds),
         "stability": (stability.main, rounds),
         "scaling": (scaling.main, []),
     }
