@@ -17,6 +17,7 @@ from pycocotools.cocoeval import COCOeval
 
 import gapsight as gs
 from gapsight.report.exports.table import write_csv
+from gapsight.results import SweepResult
 
 NAME = "facebook/detr-resnet-50"
 ROOT = Path(__file__).parents[1]
@@ -27,8 +28,8 @@ CHANGES = [
 ]
 
 
-def run(coco: Path, out: Path, model: object, **check: object):
-    data = {"images": coco / "images", "coco": coco / "instances.json"}
+def run(coco: Path, out: Path, model: object, limit: int | None = None, **check: object):
+    data = {"images": coco / "images", "coco": coco / "instances.json", "limit": limit}
     checks = [gs.Sweep(name="weather", **check)]
     return gs.run(gs.Suite(model=model, data=data, checks=checks), out)
 
@@ -75,13 +76,16 @@ def halve_precision(detr: torch.nn.Module) -> None:
     detr.register_forward_pre_hook(lambda _, given: tuple(one.float() for one in given))
 
 
-def curves(coco: Path, work: Path, side: int, bfloat16: bool) -> None:
+def curves(coco: Path, work: Path, side: int, bfloat16: bool, limit: int | None) -> None:
     model = gs.load_model(f"hf:{NAME}", resize=side)
     if bfloat16:
         halve_precision(
             next(one for one in model.module.modules() if hasattr(one, "bbox_predictor"))
         )
-    result = run(coco, work / "curves", model, changes=CHANGES, levels=3)["weather"]
+    draw(run(coco, work / "curves", model, limit, changes=CHANGES, levels=3)["weather"])
+
+
+def draw(result: SweepResult) -> None:
     print(result.clean, *result.curve_lines(), sep="\n")
     rows = [row for row in result.rows() if row["class"] is None]
     write_csv(ROOT / "benchmarks/results/sweep_detr.csv", list(rows[0])[1:], rows)
@@ -113,12 +117,13 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["clean", "curves"])
     parser.add_argument("--side", type=int, default=800, help="the short side, for the curves")
     parser.add_argument("--bfloat16", action="store_true", help="for the curves")
+    parser.add_argument("--limit", type=int, help="how many photos the curves take")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     if "clean" in options.parts:
         clean(options.coco, options.work)
     if "curves" in options.parts:
-        curves(options.coco, options.work, options.side, options.bfloat16)
+        curves(options.coco, options.work, options.side, options.bfloat16, options.limit)
 
 
 if __name__ == "__main__":
