@@ -5,7 +5,6 @@ import hashlib
 import re
 from functools import cache
 from importlib.resources import files
-from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -35,7 +34,6 @@ def environment() -> Environment:
         spoken=wording.spoken,
         about=commands.completed,
         as_stated=phrases.as_stated,
-        as_link=_as_link,
         with_code=_with_code,
     )
     script = _joined("js")
@@ -58,10 +56,6 @@ def _joined(suffix: str) -> Markup:
     ]
     found.sort(key=lambda file: (file.name != f"report.{suffix}", file.name))
     return Markup("\n".join(file.read_text(encoding="utf-8") for file in found))
-
-
-def _as_link(path: str) -> str:
-    return "./" + quote(path, errors="surrogateescape")
 
 
 def _with_code(text: str) -> Markup:

@@ -14,6 +14,12 @@ for (const slider of all(".slider")) {
   follow();
 }
 
+// In a narrow caption, a path breaks after a slash and not inside a name.
+for (const node of all("figcaption, figcaption *").flatMap((one) => [...one.childNodes])) {
+  if (node.nodeType !== Node.TEXT_NODE || !node.data.includes("/")) continue;
+  node.replaceWith(...node.data.split(/(?<=\/)/).flatMap((part) => [part, made("wbr")]));
+}
+
 function copy(button) {
   getSelection().selectAllChildren(button.closest(".command").querySelector("pre"));
   // Unlike navigator.clipboard, this works on a page that is served without TLS.

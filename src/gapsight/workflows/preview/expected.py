@@ -36,9 +36,10 @@ def of_other(check: Check) -> str:
     if isinstance(check, Shortcuts):
         return f"No cue beside the object turns {percent(check.min_effect)} of the photos or more."
     if isinstance(check, Stability):
-        if check.maximum is None:
-            return _ONLY_MEASURES
-        return f"Each explainer's average stability is {check.maximum:g} or less."
+        rules = ["maps are more faithful than random ones"] * check.require_faithful
+        if check.maximum is not None:
+            rules.append(f"average stability is {check.maximum:g} or less")
+        return f"Each explainer's {', and its '.join(rules)}." if rules else _ONLY_MEASURES
     if isinstance(check, Coverage):
         least = [
             f"{one.describe()} reaches {one.minimum:g}"
