@@ -157,7 +157,7 @@ def test_the_commands_of_a_card_work_as_copied(tmp_path, monkeypatch):
     test, accept, mark = (shlex.split(html.unescape(one))[1:] for one in shown[:3])
     command(*shlex.split(html.unescape(shown[-1]))[1:], status=1)
     assert gs.Results.load(out / "repeat").rows() == gs.Results.load(out).rows()
-    assert shlex.join(test) in command("export", out, "--out", "gaps", status=2)
+    assert shlex.join(test) in command("replay", out, status=2)
     command(*test, status=1)
     command("replay", out / "tested", status=1)
     command("export", out / "tested", "--out", "gaps")
