@@ -106,7 +106,7 @@ def draw(result: SweepResult) -> None:
         below.set_xlabel(curve.unit)
     axes[0, 0].set(ylabel="mAP, with 95% interval", ylim=(0, None))
     axes[1, 0].set(ylabel="recall, by object size", ylim=(0, 1))
-    axes[1, -1].legend(frameon=False, fontsize="small", loc="upper right")
+    axes[1, -1].legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     figure.savefig(ROOT / "docs/images/sweep_detr.png", dpi=90)
 
 

@@ -57,7 +57,9 @@ class Outcomes:
         """The images of `parts`, one after the other. Classes are matched by name."""
         classes = tuple(sorted({name for part in parts for name in part.classes}))
         places = {name: place for place, name in enumerate(classes)}
-        counts, boxes, first = [], [], 0
+        counts: list[Array] = []
+        boxes: list[Array] = []
+        first = 0
         for part in parts:
             renumbered = np.array([places[name] for name in part.classes], int)
             for table, tables in ((part.counts.copy(), counts), (part.boxes.copy(), boxes)):

@@ -65,7 +65,7 @@ def _of_classifier(may_be_labelled: bool, data: Data, context: Context) -> Score
     has_labels = known or any(one.label is not None for one in context.probe_samples)
     if not (may_be_labelled and has_labels):
         return TopClass(labelled=False, expect=KeepsAnswer(max_drop=1))
-    names = {}
+    names: dict[int, str] = {}
     for label in known:
         try:
             names |= dict.fromkeys(model.labels.find(label), name_of(model, label))

@@ -232,5 +232,7 @@ class SweepResult(CheckResult):
 
 def _groups(measured: Measurement) -> Iterator[tuple[Row, Scores]]:
     yield {"class": None, "size": None}, measured
-    yield from (({"class": name, "size": None}, one) for name, one in measured.by_class.items())
-    yield from (({"class": None, "size": name}, one) for name, one in measured.by_size.items())
+    for name, one in measured.by_class.items():
+        yield {"class": name, "size": None}, one
+    for name, one in measured.by_size.items():
+        yield {"class": None, "size": name}, one

@@ -117,7 +117,7 @@ class SweepSection(Section[SweepResult]):
             steps.append("Give a sweep an `allow_drop` or a `minimum`, so that it can fail.")
         if any(not curve.search for one in results for curve in one.curves):
             trust.append("Random draws show the usual case, and the worst can be far lower.")
-            steps.append("To search for it, give a sweep of `changes` `worst_case: true`.")
+            steps.append("To search for the worst case of a change, add `worst_case: true`.")
         found = [f"{one.name}: {one.summary}" for one in results[:_MOST_OPEN]]
         return Lead(None, found, trust, steps or ["Widen the bounds, or add changes."])
 
@@ -210,7 +210,7 @@ class SweepSection(Section[SweepResult]):
             charts[f"{title} by object size"] = curve_chart(curve, sizes, metric)
             other = "map" if metric == "recall" else "recall"
             charts[f"{title_of(other)} by object size"] = curve_chart(curve, sizes, other)
-        elif classes := self._classes(curve)[:_MOST_OPEN]:
+        elif classes := [k for k in self._classes(curve)[:_MOST_OPEN] if _loss(k[1], metric) > 0]:
             charts["The classes that lose most"] = curve_chart(curve, dict(classes), metric)
         return {name: chart for name, chart in charts.items() if chart}
 
