@@ -87,8 +87,10 @@ class BalancedLoss:
     Pairing holds the versions of a photo to the same log-odds for each cue's class.
     """
 
-    def __init__(self, cues: Sequence[StatedCue], groups: Iterable[Group], model: Model) -> None:
-        self._classes, self._device = len(model.labels), model.device
+    def __init__(
+        self, cues: Sequence[StatedCue], groups: Iterable[Group], model: Model, pull: float = _PULL
+    ) -> None:
+        self._classes, self._device, self._pull = len(model.labels), model.device, pull
         counts: dict[tuple[bool, ...], Tensor] = defaultdict(lambda: torch.zeros(self._classes))
         for classes, has in groups:
             counts[has][list(classes)] += 1
@@ -116,14 +118,13 @@ class BalancedLoss:
         odds = targets.centred(logits @ self._contrasts)
         pairing = odds.square().sum(1)
         pulled = targets.edits.square() @ (targets.edits.T @ odds).square().sum(1)
-        return wrong + _PAIRING * pairing + _PULL * pulled
+        return wrong + _PAIRING * pairing + self._pull * pulled
 
-    @staticmethod
-    def curvature(inputs: Tensor, targets: Targets) -> Tensor:
+    def curvature(self, inputs: Tensor, targets: Targets) -> Tensor:
         """Rows whose Gram matrix is roughly the loss's Hessian in the weights on `inputs`."""
         step = 1 + len(inputs) // _ROWS_FOR_CURVATURE
         pulls = targets.edits.T @ inputs
-        return torch.cat([(step / 4) ** 0.5 * inputs[::step], 2 * _PULL**0.5 * pulls])
+        return torch.cat([(step / 4) ** 0.5 * inputs[::step], 2 * self._pull**0.5 * pulls])
 
     def _marked(self, rows: Sequence[Sequence[int]]) -> Tensor:
         marked = torch.zeros(len(rows), self._classes, dtype=torch.bool)

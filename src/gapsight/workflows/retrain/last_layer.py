@@ -1,5 +1,6 @@
 """Fit a classifier's last linear layer again, from features that are computed once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -174,7 +175,7 @@ class _Problem:
 
         def changed() -> Tensor:
             # Preconditioned: short steps along the steep axes save most of the iterations.
-            scaled = (step - (step @ self.axes.T * shortening) @ self.axes) / penalty**0.5
+            scaled = (step - (step @ self.axes.T * shortening) @ self.axes) / math.sqrt(penalty)
             return scaled if start is None else start + scaled
 
         def objective() -> Tensor:

@@ -37,14 +37,17 @@ class Learner:
         for one in self._weights:
             one.requires_grad_().grad = None
         self._optimiser = torch.optim.Adam(self._weights)
-        self.loss: BalancedLoss | None = None
-        """For examples with cues. Without it, plain cross-entropy."""
 
-    def step(self, examples: Sequence[Example], rate: float) -> list[bool] | None:
-        """Learn from a batch, and tell which of it was right. None if its loss is not finite."""
+    def step(
+        self, examples: Sequence[Example], rate: float, loss: BalancedLoss | None = None
+    ) -> list[bool] | None:
+        """Learn from a batch, and tell which of it was right. None if its loss is not finite.
+
+        Without a `loss`, it is plain cross-entropy.
+        """
         right = [False] * len(examples)
         with self.model.measuring(), torch.enable_grad():
-            for rows, losses, hits in self._losses(examples, self.loss):
+            for rows, losses, hits in self._losses(examples, loss):
                 (losses.sum() / len(examples)).backward()
                 for row, hit in zip(rows, hits.tolist(), strict=True):
                     right[row] = hit

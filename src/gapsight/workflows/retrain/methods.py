@@ -96,7 +96,7 @@ class Trainer:
         # From a repaired last layer, or the first steps would spend the features on that job.
         warm = self.cues and self._has_last_layer
         learner = self._last_layer(part).learner if warm else self._learner()
-        rate = self.rate or training.choose_rate()
+        rate = self.rate or training.choose_rate(learner.model)
         history = training.run(learner, self.generator, self.epochs or training.usual_epochs, rate)
         return Trained(learner, "fine-tune", rate, tuple(history))
 

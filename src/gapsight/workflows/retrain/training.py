@@ -4,12 +4,14 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 
 from gapsight.core.errors import InputError
 from gapsight.core.intervals import Rate
 from gapsight.core.streams import stream
+from gapsight.models import Model
 from gapsight.runner.context import RunContext
 from gapsight.workflows.retrain.balancing import BalancedLoss, Balancer
 from gapsight.workflows.retrain.generating import Example, Generator
@@ -32,6 +34,8 @@ _LEAST_STEPS_PER_EPOCH = 16
 _EPOCHS = 3, 10
 _STEPS_WANTED = 250
 _WARM_UP = 0.1
+_PULL_IN_A_BATCH = 1
+"""A few photos show a cue's pull so roughly that more would reward one answer for everything."""
 
 
 @dataclass(frozen=True)
@@ -53,30 +57,37 @@ class Training:
         least, most = _EPOCHS
         return min(max(math.ceil(_STEPS_WANTED * self.batch_size / len(self.part)), least), most)
 
-    def choose_rate(self) -> float:
+    def choose_rate(self, start: Model) -> float:
         """The greatest rate at which a few steps on clean images do other clean images no harm.
 
         Adam's steps have the same length whatever the gradient, so this finds how much the
-        weights can bear: much in a small network, and little in a pretrained one.
+        weights can bear: much in a small network, and little in a pretrained one. With cues, the
+        photos' versions stand for them, since a shortcut stays right in a wrecked network, and a
+        tenth of that rate is taken.
         """
         context, order = self.context, self._shuffled("trial")
         count = min(_TRIAL_IMAGES, max(1, len(order) // 3))
         aside, rest = self.sources.examples(order[:count]), order[count:] or order
+        if self.balancer:
+            aside = [version for photo in aside for version in self.balancer.versions(photo)]
         steps = list(batches(rest, self.batch_size))
-        loss, accuracy = Learner(context.model, context.batch_size).measure(aside)
+        loss, accuracy = Learner(start, context.batch_size).measure(aside)
         context.progress.start("Choosing a learning rate", _TRIAL_STEPS * 3)
 
         def harms(rate: float) -> bool:
-            learner = Learner(context.model, context.batch_size)
+            learner = Learner(start, context.batch_size)
             for step in range(_TRIAL_STEPS):
-                examples = self.sources.examples(steps[step % len(steps)])
-                learner.step(examples, rate * (step + 1) / _TRIAL_STEPS)
+                clean = self.sources.examples(steps[step % len(steps)])
+                examples = self._with_cues(clean, [None] * len(clean), epoch=0)
+                learner.step(examples, rate * (step + 1) / _TRIAL_STEPS, self._loss)
                 context.progress.advance(1)
             new_loss, new_accuracy = learner.measure(aside)
             calm = new_loss <= loss + _HARMLESS_LOSS * max(loss, 1)
             return not (calm and new_accuracy >= accuracy - _HARMLESS_ACCURACY)
 
-        return _RATES[bisect_left(_RATES[1:], True, key=harms)]
+        place = bisect_left(_RATES[1:], True, key=harms)
+        # The versions are soon learnt by heart, which at the full rate costs the general features.
+        return _RATES[max(0, place - 2) if self.balancer else place]
 
     def run(
         self, learner: Learner, generator: Generator | None, epochs: int, rate: float
@@ -84,8 +95,6 @@ class Training:
         """The rate rises over the first tenth of the steps, and then falls along a cosine."""
         progress, seed = self.context.progress, self.context.seed
         total, step = epochs * math.ceil(len(self.part) / self.batch_size), 0
-        if self.balancer:
-            learner.loss = self._balanced_loss(self.balancer)
         progress.start("Training", epochs * len(self.part))
         history = []
         for epoch in range(epochs):
@@ -97,7 +106,7 @@ class Training:
                     generator(learner.model, clean, seed, "training", epoch) if generator else None
                 )
                 examples = self._with_cues(clean, worst or [None] * len(clean), epoch)
-                right = learner.step(examples, rate * _share_of_rate(step, total))
+                right = learner.step(examples, rate * _share_of_rate(step, total), self._loss)
                 for one, hit in zip(examples, right or (), strict=False):
                     (on_clean if one.image is one.sample.image else on_changed).append(hit)
                 step += 1
@@ -118,7 +127,7 @@ class Training:
         """The examples of a step. Where there are cues, two of its versions stand for a photo."""
         if not self.balancer:
             return [*clean, *filter(None, worst)]
-        pairs, single = [], []
+        pairs, single = list[Example](), list[Example]()
         for number, (photo, searched) in enumerate(zip(clean, worst, strict=True), 1):
             versions = self.balancer.versions(photo, epoch)
             single += [replace(searched, has=versions[0].has)] if searched else []
@@ -128,14 +137,17 @@ class Training:
             (pairs if len(own) > 1 else single).extend(own)
         return pairs + single
 
-    def _balanced_loss(self, balancer: Balancer) -> BalancedLoss:
+    @cached_property
+    def _loss(self) -> BalancedLoss | None:
+        if not (balancer := self.balancer):
+            return None
         groups = (
             (version.classes, version.has)
             for batch in batches(self.part, self.batch_size)
             for photo in self.sources.examples(batch)
             for version in balancer.versions(photo)
         )
-        return BalancedLoss(balancer.cues, groups, self.context.model)
+        return BalancedLoss(balancer.cues, groups, self.context.model, _PULL_IN_A_BATCH)
 
     def _shuffled(self, key: object) -> list[Source]:
         order = torch.randperm(len(self.part), generator=stream(self.context.seed, "order", key))
