@@ -1,0 +1,1 @@
+"""Does `retrain` remove the shortcuts that `discover` found, as the true cue judges it?"""
