@@ -85,7 +85,11 @@ def _curves(check: ComparedCheck, a: Path, b: Path) -> list[_Curve]:
     return [
         _Curve(
             curve,
-            line_chart({"A": _points(curve.a), "B": _points(curve.b)}, curve.unit, y_covers=(0,)),
+            line_chart(
+                {"A": _points(curve.a), "B": _points(curve.b)},
+                f"level of {curve.unit}",
+                y_covers=(0,),
+            ),
             _levels(curve.b, b) or _levels(curve.a, a),
             [one for one in check.differences if one.curve == curve.title],
         )
@@ -94,7 +98,8 @@ def _curves(check: ComparedCheck, a: Path, b: Path) -> list[_Curve]:
 
 
 def _points(line: Line) -> list[tuple[float, float]]:
-    return [(x, 100 * y) for x, y in zip(line.amounts, line.scores, strict=True) if y is not None]
+    """By level, since amounts may fall, as those of exposure do."""
+    return [(level, 100 * y) for level, y in enumerate(line.scores) if y is not None]
 
 
 def _levels(line: Line, folder: Path) -> list[tuple[str, Picture | None]]:
