@@ -23,13 +23,7 @@ from gapsight.workflows.compare.terminal import print_comparison
 RESULT = Path(__file__).parents[1] / "results/gate_int8.txt"
 NETWORK = "resnet18.a1_in1k"
 CALIBRATION_PHOTOS = 32
-CHECK = {
-    "kind": "sweep",
-    "name": "weather",
-    "changes": ["fog", "blur"],
-    "levels": 2,
-    "samples": 300,
-}
+CHECK = {"kind": "sweep", "name": "weather", "changes": ["fog", "blur"]}
 
 
 class Photos(CalibrationDataReader):
@@ -65,7 +59,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("gapsight-out/gate"))
+    parser.add_argument("--samples", type=int, default=600)
+    parser.add_argument("--levels", type=int, default=3)
     given = parser.parse_args()
+    check = CHECK | {"samples": given.samples, "levels": given.levels}
     out, photos = given.out.absolute(), given.data.absolute()
     out.mkdir(parents=True, exist_ok=True)
     if not (out / "int8.onnx").exists():
@@ -82,13 +79,14 @@ def main():
             "mean": [0.485, 0.456, 0.406],
             "std": [0.229, 0.224, 0.225],
         }
-        suite = {"model": model, "data": str(photos / "imagenette"), "checks": [CHECK]}
+        suite = {"model": model, "data": str(photos / "imagenette"), "checks": [check]}
         (out / f"{name}.yaml").write_text(yaml.safe_dump(suite))
         runs.append(gs.run(out / f"{name}.yaml", out / name))
     comparison = gs.compare(*runs, html=out / "int8/comparison.html")
     with contextlib.redirect_stdout(io.StringIO()) as said:
         print_comparison(comparison)
     lines = said.getvalue().replace(f"{out}/", "").splitlines()
+    lines.insert(0, f"With --samples {given.samples} --levels {given.levels}")
     text = "".join(f"{line.rstrip()}\n" for line in lines)
     print(text)
     RESULT.write_text(text, encoding="utf-8")
