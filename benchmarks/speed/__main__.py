@@ -2,9 +2,9 @@
 
     cd benchmarks && python -m speed REFERENCE_DATA [PART ...] [--rounds N] [--quick]
 
-The parts are scan, objects, search, sweep, coverage, surprise, stability and scaling. Each also runs
-alone, as `python -m speed.PART`, with options for its sizes. A peer takes part if it is installed:
-adversarial-robustness-toolbox, captum, foolbox, dnn-tip, nrtk and quantus.
+The parts are scan, objects, search, sweep, coverage, surprise, stability and scaling. Each also
+runs alone, as `python -m speed.PART`, with options for its sizes. A peer takes part if it is
+installed: adversarial-robustness-toolbox, captum, foolbox, dnn-tip, nrtk and quantus.
 """
 
 import argparse

@@ -73,6 +73,11 @@ def test_guidance_reaches_more_cells_than_random_draws_and_stays_in_bounds():
     assert all(point.abs().max() <= 1 for _, point in guided.seen)
 
 
+def test_surprise_cannot_guide():
+    with pytest.raises(ValueError, match="Surprise cannot guide"):
+        Guided(criterion="dsa")
+
+
 def test_a_black_box_is_refused_before_any_work(tmp_path):
     with pytest.raises(gs.InputError, match="activations"):
         run_check(

@@ -20,6 +20,7 @@ from gapsight.models import Model
 _TOLERANCE = 1e-3
 _REPEATS = 8
 _BLOCKS = 4
+_PHOTOS = "astronaut", "chelsea", "coffee", "rocket"
 
 
 def answers_at_random(model: Model, sample: Sample) -> bool:
@@ -73,8 +74,8 @@ def _probes(image: Tensor, others: Callable[[], Sequence[Sample]]) -> Iterator[T
     yield torch.full_like(image, 0.5)
     yield torch.rand(image.shape, generator=generator)
     yield from (_shaped_like(image, other.image) for other in others())
-    for photo in (photos.astronaut, photos.chelsea, photos.coffee, photos.rocket):
-        yield _shaped_like(image, torch.from_numpy(photo()).permute(2, 0, 1) / 255)
+    for name in _PHOTOS:
+        yield _shaped_like(image, torch.from_numpy(getattr(photos, name)()).permute(2, 0, 1) / 255)
     yield 1 - image
     yield image.flip(1, 2)
     for colour in product((0.0, 1.0), repeat=len(image)):
