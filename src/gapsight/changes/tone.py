@@ -18,12 +18,12 @@ class Tone(Change):
     """Move the colours one way, from none of the way to all of it. `lighting` goes both ways."""
 
     kind: Literal["tone"] = "tone"
-    gains: tuple[_Factor, _Factor, _Factor] = (1, 1, 1)
+    gains: tuple[_Factor, _Factor, _Factor] = (1.0, 1.0, 1.0)
     """Factors for red, green and blue."""
-    offset: float = Field(default=0, ge=-1, le=1)
+    offset: float = Field(default=0.0, ge=-1, le=1)
     """Added to every channel."""
-    contrast: _Factor = 1
-    saturation: _Factor = 1
+    contrast: _Factor = 1.0
+    saturation: _Factor = 1.0
     """0 is grey."""
 
     @model_validator(mode="after")

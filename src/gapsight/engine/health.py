@@ -6,12 +6,12 @@ from itertools import product
 
 import torch
 import torch.nn.functional as F
-from skimage import data as photos
 from torch import Tensor
 
 from gapsight.core.rounding import round_to_levels
 from gapsight.core.sample import Sample
 from gapsight.core.streams import stream
+from gapsight.data.stock import stock_photos
 from gapsight.engine.cases import Case, Picture
 from gapsight.engine.prediction import Oracle, predict
 from gapsight.models import Model
@@ -20,7 +20,6 @@ from gapsight.models import Model
 _TOLERANCE = 1e-3
 _REPEATS = 8
 _BLOCKS = 4
-_PHOTOS = "astronaut", "chelsea", "coffee", "rocket"
 
 
 def answers_at_random(model: Model, sample: Sample) -> bool:
@@ -74,8 +73,7 @@ def _probes(image: Tensor, others: Callable[[], Sequence[Sample]]) -> Iterator[T
     yield torch.full_like(image, 0.5)
     yield torch.rand(image.shape, generator=generator)
     yield from (_shaped_like(image, other.image) for other in others())
-    for name in _PHOTOS:
-        yield _shaped_like(image, torch.from_numpy(getattr(photos, name)()).permute(2, 0, 1) / 255)
+    yield from (_shaped_like(image, photo) for photo in stock_photos())
     yield 1 - image
     yield image.flip(1, 2)
     for colour in product((0.0, 1.0), repeat=len(image)):

@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar, Literal
 import torch
 import torch.nn.functional as F
 from pydantic import Field
-from skimage import data as photos
 from torch import Tensor
 
 from gapsight.core.answer import Answer, ClassScore
@@ -20,6 +19,7 @@ from gapsight.core.streams import stream
 from gapsight.data import Data, DataField, DataSpec
 from gapsight.data.annotations.yolo_metadata import is_yaml
 from gapsight.data.listing import some_of
+from gapsight.data.stock import stock_photos
 from gapsight.expectations.base import Expectation, Unchanged
 from gapsight.expectations.gallery import Gallery, embedded, label_key
 from gapsight.models import Model
@@ -81,7 +81,7 @@ def _unrelated(model: Model, like: Sample) -> Tensor:
     """The embeddings of a few photos that no data set decides, in the shape of a sample."""
 
     def shaped(photo: Tensor) -> Sample:
-        image = F.interpolate(photo.permute(2, 0, 1)[None] / 255, size, mode="area")[0]
+        image = F.interpolate(photo[None], size, mode="area")[0]
         image = image if len(like.image) == 3 else image.mean(0, keepdim=True)
         return Sample("", round_to_levels(image, 255), "")
 
@@ -89,8 +89,7 @@ def _unrelated(model: Model, like: Sample) -> Tensor:
     side = model.preprocessing.input_side
     size = (side, side) if side and model.preprocessing.resize else like.size
     if (key := ("unrelated photos", len(like.image), size)) not in model.memo:
-        stock = photos.astronaut(), photos.chelsea(), photos.coffee(), photos.rocket()
-        model.memo[key] = embedded((shaped(torch.from_numpy(one)) for one in stock), model)
+        model.memo[key] = embedded(map(shaped, stock_photos()), model)
     vectors: Tensor = model.memo[key]
     return vectors
 
