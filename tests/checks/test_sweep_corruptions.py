@@ -1,8 +1,5 @@
 """The preset `imagenet-c`, against the package that defines it."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -18,10 +15,7 @@ from support.sweeps import sweep
 
 
 @pytest.fixture(autouse=True)
-def package(monkeypatch):
-    # numba, here and in a worker, would take the folder tests/coverage for coverage.py.
-    monkeypatch.setitem(sys.modules, "coverage", None)
-    monkeypatch.setattr(sys, "path", [one for one in sys.path if Path(one).name != "tests"])
+def package():
     return pytest.importorskip("imagecorruptions")
 
 

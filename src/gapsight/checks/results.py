@@ -1,6 +1,6 @@
 """What every check reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
 from gapsight.checks.comparison import ComparedCheck, side_by_side
@@ -9,12 +9,6 @@ from gapsight.core.display import Displayed, Row
 from gapsight.core.sample import Unreadable
 
 Status = Literal["failed", "inconclusive", "passed", "measured"]
-
-
-def some_of(names: Sequence[str], most: int = 3, between: str = ", ") -> str:
-    """`a, b, c and 4 more`."""
-    rest = len(names) - most
-    return between.join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 class CheckResult(Displayed):

@@ -1,6 +1,6 @@
 """The error that users see, and help with wording it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -28,6 +28,12 @@ def at_field(*field: str | int) -> Iterator[None]:
     except InputError as error:
         error.field = (*field, *error.field)
         raise
+
+
+def first_few(names: Sequence[str], most: int = 3, between: str = ", ") -> str:
+    """`a, b, c and 4 more`."""
+    rest = len(names) - most
+    return between.join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -55,6 +55,11 @@ def _intensity(given: Any) -> Any:
     return value
 
 
+def listed(given: Any) -> Any:
+    """For a field that takes one value or a list."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def _as_tuple(given: Any) -> Any:
     return (given,) if isinstance(given, str | int) else given
 

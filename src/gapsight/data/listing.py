@@ -10,7 +10,7 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path, PurePath
 
-from gapsight.core.errors import InputError, suggest
+from gapsight.core.errors import InputError, first_few, suggest
 from gapsight.core.files import with_suffix_in_any_case
 from gapsight.data.decode import SUFFIXES, opened
 from gapsight.data.faults import raise_if_passing
@@ -124,8 +124,7 @@ def unique_stems(files: Sequence[PurePath]) -> list[str]:
 
 
 def some_of(files: Sequence[PurePath | str]) -> str:
-    named = ", ".join(f if isinstance(f, str) else name_of(f) for f in files[:_MOST_NAMED])
-    return f"{named} and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else named
+    return first_few([f if isinstance(f, str) else name_of(f) for f in files], _MOST_NAMED)
 
 
 def _is_video(file: PurePath) -> bool:

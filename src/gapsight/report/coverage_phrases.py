@@ -20,20 +20,20 @@ class _Advice(NamedTuple):
 _VARIETY = _Advice(
     "The tests are less varied than the training data. Add the kinds of photo that they lack.",
     "The tests are more varied than the training data.",
-    "To raise it, add more photos, and more kinds of photo.",
+    "To raise the coverage, add more photos, and more kinds of photo.",
 )
 _CORNERS = _Advice(
     "The tests hold fewer extreme images than the training data. Add unusual photos, and make sure "
     "that no test is also a training image.",
     "The tests hold more extreme images than the training data. If that is not meant, make sure "
     "that both are prepared alike.",
-    "To raise it, add photos more extreme than any in training: darker, brighter, closer, odder.",
+    "To raise the coverage, add photos more extreme than any in training: darker, closer, odder.",
 )
 _LEVELS = _Advice(
     "The tests span fewer levels of surprise than the training data. Add both typical and unusual "
     "photos.",
     "The tests span more levels of surprise than the training data.",
-    "To raise it, add more photos, from typical to unusual.",
+    "To raise the coverage, add more photos, from typical to unusual.",
 )
 
 
@@ -139,7 +139,7 @@ def advice(score: Score, scale: Scale | None, inputs: int) -> str:
     if scale and scale.standing != "alike":
         sentences.append(own.less if scale.standing == "less" else own.more)
     if scale and scale.standing == "alike" and score.falls_short:
-        sentences.append("The minimum is more than so few images usually reach.")
+        sentences.append("So few images seldom reach this minimum.")
     if scale is None or (score.falls_short and scale.standing != "less"):
         sentences.append(own.to_raise)
     elif scale.standing == "alike":
@@ -167,8 +167,8 @@ def outlook(result: CoverageResult, found: Untested) -> str:
     if found.needed:
         about = counted(int(float(f"{found.needed:.2g}")), "more photo")
         return (
-            f"It takes about {about} in all to meet this minimum, if they are of every kind, "
-            "like the training data."
+            f"It takes about {about} in all to meet this minimum. Begin with the kinds that are "
+            "missing, and spread the rest over every kind, like the training data."
         )
     reached = f"With {photos} added, {score.label} would be {score.written(found.with_all)}."
     if score.falls_short:
@@ -189,7 +189,7 @@ def shares(part: Part, found: Untested) -> str:
     expected = found.tested * part.training / found.grouped
     kind = "are of this class" if part.label else "look like this to the model"
     tests = f"{part.tests:,}" if part.tests else "none"
-    usual = f" In proportion it would be about {expected:,.0f}." if expected >= 1 else ""
+    usual = f" Its fair share of them is about {expected:,.0f}." if expected >= 1 else ""
     return (
         f"{part.training:,} of {found.grouped:,} training photos {kind}, and {tests} of "
         f"{counted(found.tested, 'test')}.{usual}"

@@ -7,8 +7,9 @@ from pathlib import Path
 from gapsight.checks import Check, Invariance
 from gapsight.checks.invariance.findings import SEARCHED
 from gapsight.checks.invariance.results import Finding, InvarianceResult, Reviewed, Subject
-from gapsight.checks.results import CheckResult, some_of
+from gapsight.checks.results import CheckResult
 from gapsight.checks.shortcuts.results import Cue, Review, ShortcutsResult
+from gapsight.core.errors import first_few
 from gapsight.core.hashing import digest
 from gapsight.runner.baseline import Baseline, CueEntry, Entry, entries_for, terms_of
 from gapsight.runner.results import Results
@@ -134,7 +135,7 @@ def _unjudged(
 
 
 def _unjudged_note(named: Sequence[str]) -> str:
-    some = some_of(named, between="; ")
+    some = first_few(named, between="; ")
     return f"Accepted in the baseline, but not judged, and so not fixed: {some}."
 
 
@@ -163,7 +164,7 @@ def _notes(decided: Iterable[Finding | Cue], gone: Sequence[str], file: Path | N
     notes = []
     if gone:
         notes.append(
-            f"Accepted in the baseline, but no longer found: {some_of(gone)}. "
+            f"Accepted in the baseline, but no longer found: {first_few(gone)}. "
             "`gapsight accept --prune` removes such entries."
         )
     if outgrown := sum(one.review is None and one.review_note is not None for one in decided):

@@ -1,7 +1,7 @@
 """The question of how much of a network the suite's images exercise."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -15,6 +15,7 @@ from gapsight.checks.coverage.results import CoverageResult
 from gapsight.checks.invariance.check import Invariance
 from gapsight.checks.results import CheckResult
 from gapsight.core.errors import InputError, at_field
+from gapsight.core.fields import listed
 from gapsight.core.spec import refuse_field
 from gapsight.coverage import (
     KMNC,
@@ -37,10 +38,6 @@ from gapsight.data import Data
 _USUAL_CRITERIA = (KMNC(), NBC(), SNAC(), TKNC(), TKNP(), NC())
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
 class Coverage(Check):
     """Measure neuron coverage. It says what the tests reached, and nothing about robustness."""
 
@@ -49,10 +46,10 @@ class Coverage(Check):
     """The training images, stated like a suite's `data`, or a saved `.safetensors` profile."""
     neurons: Neurons = Weighted()
     criteria: (
-        Annotated[tuple[Criterion, ...], Field(min_length=1), BeforeValidator(_listed)] | None
+        Annotated[tuple[Criterion, ...], Field(min_length=1), BeforeValidator(listed)] | None
     ) = None
     """By default the six of neurons, less those that need a profile if there is none."""
-    add: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    add: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     """Invariance checks whose worst images join the data, each check on its own."""
 
     result_type: ClassVar[type[CheckResult]] = CoverageResult

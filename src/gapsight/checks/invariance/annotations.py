@@ -4,7 +4,7 @@ from collections import Counter
 
 from gapsight.checks.base import Context
 from gapsight.checks.invariance.findings import Findings
-from gapsight.checks.results import some_of
+from gapsight.core.errors import first_few
 from gapsight.expectations import Expectation, StaysDetected
 from gapsight.expectations.truth import NONE, class_of
 
@@ -23,12 +23,12 @@ def annotation_notes(
 ) -> list[str]:
     notes = []
     if missed := findings.where(lambda one: one.match == "missed"):
-        names = some_of([finding.title() for finding in missed])
+        names = first_few([finding.title() for finding in missed])
         notes.append(f"Annotated, and missed already in the unchanged image: {names}.")
     if false_boxes:
         notes.append(
             f"Boxes that match no annotation were not followed: {sum(false_boxes.values()):,}, in "
-            f"{some_of(list(false_boxes))}. If the annotations leave real objects out, give "
+            f"{first_few(list(false_boxes))}. If the annotations leave real objects out, give "
             "`expect` the field `annotated: false`."
         )
     if not isinstance(expect, StaysDetected) or expect.annotated is not None:
@@ -37,7 +37,7 @@ def annotation_notes(
         labels = context.model.labels
         if unknown := [x for x in context.data.object_labels if class_of(labels, x) == NONE]:
             notes.append(
-                f"The model has no class for the annotated {some_of(unknown)}, so such objects "
+                f"The model has no class for the annotated {first_few(unknown)}, so such objects "
                 "count as neither found nor missed. The data's `rename` can match the names."
             )
     return notes

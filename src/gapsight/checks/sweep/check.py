@@ -25,7 +25,7 @@ from gapsight.checks.sweep.scoring import Holds, LeftOut, Scorer
 from gapsight.checks.sweep.series import Series, Source, Swept, scene_of
 from gapsight.checks.sweep.units import Axis
 from gapsight.core.errors import InputError, at_field, suggest
-from gapsight.core.fields import Share
+from gapsight.core.fields import Share, listed
 from gapsight.core.spec import refuse_field, spelling
 from gapsight.data import Data
 from gapsight.expectations import Expectation
@@ -45,13 +45,9 @@ def _swept(given: Any, info: ValidationInfo) -> Swept:
     return Swept(change=Change.parse(given, info.context))
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
 def _corruption_names(given: Any) -> Any:
     names: list[str] = []
-    for name in map(spelling, _listed(given)):
+    for name in map(spelling, listed(given)):
         if name != "imagenet_c" and name not in ALEXNET_ERRORS:
             hint = suggest(name, ["imagenet-c", *ALEXNET_ERRORS])
             raise InputError(f"There is no corruption '{name}'. {hint}")
@@ -66,7 +62,7 @@ class Sweep(Check, PassRule, SampleChoice):
     """Take each change from none to its bound, and score the model at each level."""
 
     kind: Literal["sweep"] = "sweep"
-    changes: Annotated[tuple[_Entry, ...], BeforeValidator(_listed)] = ()
+    changes: Annotated[tuple[_Entry, ...], BeforeValidator(listed)] = ()
     """Each is swept alone. As `{change: ..., vary: ..., direction: ...}`, it goes one way."""
     corruptions: Annotated[tuple[str, ...], BeforeValidator(_corruption_names)] = ()
     """In place of `changes`: `imagenet-c`, or some of its fifteen corruptions by name."""

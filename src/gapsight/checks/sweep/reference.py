@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gapsight.checks.base import Context
-from gapsight.checks.results import some_of
 from gapsight.checks.sweep.objects import Objects
 from gapsight.checks.sweep.scoring import Holds, Scorer, TopClass, name_of
 from gapsight.checks.sweep.segments import Segments
-from gapsight.core.errors import InputError, at_field
+from gapsight.core.errors import InputError, at_field, first_few
 from gapsight.core.sample import Label
 from gapsight.data import Data
 from gapsight.expectations import (
@@ -139,7 +138,7 @@ def _scored_classes(annotated: list[str], wanted: Wanted, model: Model) -> tuple
     numbers = {name: class_of(labels, name) for name in annotated}
     if not (scored := chosen & set(numbers.values())):
         raise InputError(
-            f"This leaves none of the annotated classes ({some_of(sorted(annotated))}) to score. "
+            f"This leaves none of the annotated classes ({first_few(sorted(annotated))}) to score. "
             "Give them the model's names with the data's `rename`, or choose other `classes`."
         )
     return tuple(sorted(scored))

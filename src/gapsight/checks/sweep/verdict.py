@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from gapsight.checks.base import Context
-from gapsight.checks.results import Status, some_of
+from gapsight.checks.results import Status
 from gapsight.checks.sweep import health
 from gapsight.checks.sweep.measuring import Measuring
 from gapsight.checks.sweep.pass_rule import PassRule
 from gapsight.checks.sweep.results import Curve, Measurement
+from gapsight.core.errors import first_few
 from gapsight.engine import NOT_FINITE, answers_at_random
 
 _CANNOT_FALL = (
@@ -63,7 +64,7 @@ def _doubts(
 
 def unknown_classes(names: Sequence[str]) -> str:
     return (
-        f"Annotated classes that the model lacks were not scored: {some_of(names)}. Give them its "
+        f"Annotated classes that the model lacks were not scored: {first_few(names)}. Give them its "
         "names with the data's `rename`, or leave them out with `classes` or `except_classes`."
     )
 

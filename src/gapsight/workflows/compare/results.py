@@ -3,8 +3,8 @@
 from collections import Counter
 
 from gapsight.checks.comparison import ComparedCheck, Turned, counted_names
-from gapsight.checks.results import some_of
 from gapsight.core.display import Row
+from gapsight.core.errors import first_few
 from gapsight.core.record import Record
 from gapsight.core.version import FORMAT
 from gapsight.report.notebook import as_card
@@ -85,7 +85,7 @@ def on_clean_images(comparison: Comparison) -> list[str]:
     lines = [f"Newly wrong on clean images: {names}. Newly right: {len(right) or 'none'}."]
     if classes := classes_of(wrong):
         counts = [f"{label} {count:,}" for label, count in classes.items()]
-        lines.append(f"Newly wrong by class: {some_of(counts, _MOST_CLASSES)}.")
+        lines.append(f"Newly wrong by class: {first_few(counts, _MOST_CLASSES)}.")
     repeated = Counter(one.title for _, one in clean)
     for name, one in clean:
         title = f"{one.title} in {name}" if repeated[one.title] > 1 else one.title
