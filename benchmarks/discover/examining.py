@@ -154,8 +154,8 @@ def suite_results(root, case, out):
 
 def _held(cue, model, case, examined, fresh, true, folder):
     planted = judging.planted_cue(cue, case, examined)
-    held = {"id": cue.id, "verdict": cue.verdict, "is": planted, "stated": cue.put_in.turned.value}
-    held["stated"] = round(held["stated"], 3)
+    held = {"id": cue.id, "verdict": cue.verdict, "is": planted}
+    held |= {"stated": round(cue.put_in.turned.value, 3), "net": cue.put_in.net.value}
     if cue.verdict != "shortcut":
         return held
     if planted and cue.family != "probe":

@@ -10,7 +10,7 @@ from discover.cases import cued, plain
 from discover.examining import as_data, models_of
 from gapsight.workflows.scan import scanning
 
-SCAN_BUDGET = 1000
+SCAN_BUDGET = 1400
 
 # The checks of a scan, and cleanlab's properties, that count as naming a way of capture.
 _SCANNED = {

@@ -39,10 +39,10 @@ def is_false(cue):
     return cue["own_cause"] or cue["effect"] < BORNE_OUT
 
 
-def errors(record):
+def errors(record, figure="stated"):
     """Of the stated effects of the planted cues that were found, in points."""
     run = record["planted"]
-    stated = {cue["is"]: cue["stated"] for cue in reversed(shortcuts(run)) if cue["is"]}
+    stated = {cue["is"]: cue[figure] for cue in reversed(shortcuts(run)) if cue["is"]}
     return [100 * abs(effect - run["true"][name]) for name, effect in stated.items()]
 
 
@@ -117,8 +117,13 @@ def _own_measures(results, done, strong, weak):
     yield "False `shortcut` verdicts", "at most 10%", false
     shuffled = [one["shortcuts"] for one in results.values() if "shortcuts" in one]
     yield "Shuffled labels with a shortcut", "at most 5%", _share(map(bool, shuffled))
-    apart = [error for _, record in done if not record["rightful"] for error in errors(record)]
-    yield "Median error of the effect", "10 points", f"{median(apart or [0]):.0f} points"
+    for figure, title in ("stated", "the share turned"), ("net", "the net effect"):
+        apart = [error for _, one in done if not one["rightful"] for error in errors(one, figure)]
+        yield (
+            f"Median error of {title}",
+            "10 points",
+            f"{median(apart):.0f} points" if apart else "",
+        )
     statuses = [record["planted"]["status"] for _, record in strong]
     yield "Strong shortcuts whose run passes", "", _share(one == "passed" for one in statuses)
     for status in ("passed", "inconclusive", "failed"):
