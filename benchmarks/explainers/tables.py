@@ -20,7 +20,8 @@ _COLUMNS = "chance", "points", "twin_points", "share", "twin_share", *_MEASURES
 _METHOD = """# Explainers against a known truth
 
 Written by `PYTHONPATH=benchmarks python -m explainers REFERENCE_DATA`. `explainers.csv` has the
-means for each model and explainer.
+means for each model and explainer, with its number of photos. That number depends on `--photos`,
+on how many photos qualify, and on how far a run got; `--scored` sets how many get a stability.
 
 The {models} models are those of `benchmarks/discover` whose cue lies at one place: linear heads on
 a frozen ResNet-18 at 96 px. Their twins learnt without the cue. Each of the {photos} photos is
@@ -31,6 +32,7 @@ defaults. A map points at the cue if its peak lies within 6 px of it; by chance 
 Stability and fidelity were measured on {scored} of the photos. Stability has four neighbours of any
 class, or one for an explainer that takes 16 passes or more. Intervals are 95% ones from resampling
 whole models; that of a rate is widened to hold Wilson's. The last three rows never ask the model.
+The check's verdict rests on its own interval, which is over photos.
 """
 
 

@@ -62,7 +62,8 @@ class HiddenParts:
         """
         if not self.moves_the_score or is_blank(heat).all():
             return None
-        cells = F.adaptive_avg_pool2d(heat.cpu().double(), list(self.masks.shape[1:]))[0, 0]
+        _, rows, columns = self.masks.shape
+        cells = F.adaptive_avg_pool2d(heat.cpu().double(), (rows, columns))[0, 0]
         if is_blank(cells[None]).all():  # A pattern so fine that it points nowhere.
             return 0.5
         cells = (cells - cells.mean()) / cells.std()

@@ -78,11 +78,11 @@ def _verdict(
     if low > _EXPLAINER_NEEDS:
         if doubt := _may_ignore_the_model(score.value, score.sanity):
             return "unsure", f"Its maps beat random ones, but {doubt}."
-        return "faithful", "Its maps point at what the model uses far better than random maps do."
+        return "faithful", "Its maps foretell what moves the answer better than random maps do."
     if high < _NEAR_CHANCE:
         return (
             "unfaithful",
-            "Its maps point at what the model uses hardly better than chance, if at all.",
+            "Its maps foretell what moves the answer hardly better than chance, if at all.",
         )
     return "unsure", f"{tested:,} images do not settle whether its maps beat random ones. Add more."
 
