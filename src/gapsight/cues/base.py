@@ -46,7 +46,7 @@ class Edit(Spec):
 
     def of(self, photo: Photo, image: Tensor | None = None) -> Tensor:
         """The photo, or `image` in its place, with the change at its full amount."""
-        regions = self.region and [self.region.mask(photo.sample)]
+        regions = None if self.region is None else [self.region.mask(photo.sample)]
         scene = Scene.of([photo.sample], [photo.seed], regions, frame=photo.frame)
         if image is not None:
             scene = scene.with_images(image[None])

@@ -171,9 +171,11 @@ def find_captures(own: Sequence[Photo], others: Sequence[Photo], one_rival: bool
         tone_of(small_others).numpy(),
         lambda change: tone_of(_toned(small_others, change)).numpy(),
     )
+    fine, fine_others = (torch.stack([detail_of(p, p.image) for p in g]) for g in (own, others))
     details = _Group(
         DETAIL,
-        *(torch.stack([detail_of(p, p.image) for p in group]).numpy() for group in (own, others)),
+        fine.numpy(),
+        fine_others.numpy(),
         lambda change: torch.stack(
             [detail_of(photo, Edit(change=change).of(photo)) for photo in others[:_TRIED_ON]]
         ).numpy(),
@@ -275,7 +277,7 @@ class _Group:
         weights = np.repeat(np.divide([1 - share, share], counts), counts)
         scale = np.concatenate([self.own, self.others]).std(0) + 1e-3
         pairs = zip(self.own.T, mixed.T, strict=True)
-        return np.array([wasserstein_distance(a, b, None, weights) for a, b in pairs]) / scale
+        return np.asarray([wasserstein_distance(a, b, None, weights) for a, b in pairs] / scale)
 
 
 def _threshold(changed: np.ndarray, plain: np.ndarray, share: float) -> float:
@@ -305,7 +307,7 @@ def _undoing(change: Change) -> Edit | None:
 def _on_the_object(fit: _Fit, own: Tensor, others: Tensor) -> bool:
     column = TONE.index(fit.way.measure)
     scores = fit.way.sign * tone_of(own)[:, column]
-    carriers = own[scores >= min(fit.threshold, scores.max())]
+    carriers = own[scores >= min(fit.threshold, float(scores.max()))]
 
     def step(cut: Callable[[Tensor], Tensor]) -> float:
         inside, outside = (tone_of(cut(one))[:, column].median() for one in (carriers, others))

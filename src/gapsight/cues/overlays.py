@@ -54,7 +54,7 @@ def find_marks(own: Sequence[Photo], others: Sequence[Photo], folder: Path) -> l
     photos = [*own, *others]
     short = median_low(min(photo.sample.size) for photo in photos)
     side = min(_SEARCH_SIDE, short)
-    found = []
+    found: list[_Found] = []
     for anchor in _anchors(photos):
         edges = edges_of(torch.stack([anchor.canvas(photo, (side, side)) for photo in photos]))
         found += _search(anchor, edges[: len(own)], edges[len(own) :])

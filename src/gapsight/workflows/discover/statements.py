@@ -73,7 +73,7 @@ def _check(edit: Edit, data: Data, **fields: Any) -> Invariance:
         change=edit.change,
         region=edit.region,
         search=Grid(steps=2),
-        evidence=False,  # type: ignore[arg-type]
+        evidence=False,
         samples=_SAMPLES if len(data) > _SAMPLES else None,
         allow_inconclusive=0.9 if edit.region else 0.5,
         **fields,
