@@ -64,8 +64,8 @@ def _doubts(
 
 def unknown_classes(names: Sequence[str]) -> str:
     return (
-        f"Annotated classes that the model lacks were not scored: {first_few(names)}. Give them its "
-        "names with the data's `rename`, or leave them out with `classes` or `except_classes`."
+        f"Annotated classes that the model lacks were not scored: {first_few(names)}. Give them "
+        "its names with the data's `rename`, or leave them out with `classes` or `except_classes`."
     )
 
 
