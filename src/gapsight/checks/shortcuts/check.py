@@ -1,7 +1,7 @@
 """The statement that a model decides by the object, and not by what happens to go with it."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -18,8 +18,8 @@ from gapsight.checks.shortcuts.proving import correct, cost, prove
 from gapsight.checks.shortcuts.records import cues_of
 from gapsight.checks.shortcuts.results import ShortcutsResult
 from gapsight.checks.shortcuts.verdicts import is_the_object, relied_on
-from gapsight.core.errors import InputError, at_field
-from gapsight.core.fields import ClassNames, Share
+from gapsight.core.errors import InputError, at_field, first_few
+from gapsight.core.fields import ClassNames, Share, listed
 from gapsight.core.streams import derive_seed
 from gapsight.cues.base import Family
 from gapsight.cues.witness import load_witness
@@ -32,17 +32,13 @@ _MOST_NAMED = 20
 _IN_WORDS = {"overlay": "overlays", "capture": "capture", "part": "parts", "probe": "probes"}
 
 
-def _listed(given: Any) -> Any:
-    return (given,) if isinstance(given, str) else given
-
-
 class Shortcuts(Check):
     """Find what goes with a class in the photos, and test whether it moves the model."""
 
     kind: Literal["shortcuts"] = "shortcuts"
     classes: ClassNames | None = None
     """Look only for cues toward these."""
-    families: Annotated[tuple[Family, ...], Field(min_length=1), BeforeValidator(_listed)] = (
+    families: Annotated[tuple[Family, ...], Field(min_length=1), BeforeValidator(listed)] = (
         get_args(Family)
     )
     min_effect: Share = Field(default=0.1, gt=0)
@@ -187,5 +183,4 @@ class Shortcuts(Check):
 
 
 def _some(targets: Sequence[Target]) -> str:
-    names, more = sorted(one.name for one in targets), len(targets) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(sorted(one.name for one in targets), _MOST_NAMED)
