@@ -23,7 +23,10 @@ def test_detrs_own_pipeline_confirms_that_the_car_is_hidden(reference_data, tmp_
     )
     data = gs.load_data(street, coco=street / "instances.json")
     results = gs.run(gs.Suite(model=f"hf:{DETR}", data=data, checks=[check]), tmp_path)
-    (finding,) = results.checks[0].findings
+    findings = results.checks[0].findings
+    (finding,) = (one for one in findings if one.before.match == "found")
+    others = {(one.verdict, one.before.match) for one in findings if one != finding}
+    assert others == {("already_wrong", "missed")}
     assert (finding.verdict, finding.object) == ("gap", "car 1")
     (followed,) = (box for box in finding.before.answer.boxes if box.followed)
     assert overlap(followed.box, ANNOTATED_CAR) > 0.9

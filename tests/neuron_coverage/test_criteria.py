@@ -94,7 +94,8 @@ def plain_cells(criterion, training, tests, row):
 
 def test_every_built_in_kind_is_tested_here():
     built_in = {kind for kind, member in Criterion.members.items() if member.is_built_in()}
-    assert {criterion.kind for criterion in CRITERIA} == built_in
+    in_test_surprise = {"lsa", "mdsa", "dsa"}
+    assert {criterion.kind for criterion in CRITERIA} == built_in - in_test_surprise
 
 
 @quick

@@ -40,7 +40,7 @@ def test_the_demo_shows_both_outcomes_and_leaves_a_suite_that_runs(tmp_path):
     assert "says little about everyday use" in attack.badly[-1]
     assert "Expect" not in " ".join(attack.badly)
     assert "What each answer rests on" in page
-    assert "Worst neighbour" in page
+    assert "The noise that moved the map most" in page
     assert "file is missing" not in page
 
     again = CliRunner().invoke(app, ["run", str(out / "suite.yaml"), "--out", str(out)])

@@ -285,9 +285,9 @@ def test_an_unlabelled_image_is_never_trained_toward_a_class_that_its_check_forb
 ):
     targets, step = set(), learning.Learner.step
 
-    def noting(self, examples, rate):
+    def noting(self, examples, *rest):
         targets.update(number for one in examples for number in one.classes)
-        return step(self, examples, rate)
+        return step(self, examples, *rest)
 
     monkeypatch.setattr(learning.Learner, "step", noting)
     bluish = noise_images(8) * torch.tensor([0.2, 0.5, 1]).view(3, 1, 1)
