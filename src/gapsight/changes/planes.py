@@ -13,6 +13,8 @@ from gapsight.core.streams import stream
 
 Size = tuple[int, int]
 
+_BAND = 32
+
 
 def centres(scene: Scene) -> tuple[Tensor, Tensor]:
     """The x, (W,), and y, (H, 1), of the pixels' centres."""
@@ -110,8 +112,11 @@ def gaussian(images: Tensor, sigmas: Tensor, radius: int) -> Tensor:
     taps = (offsets == 0) + sigmas[:, None] ** 2 * ((offsets.abs() == 1) / 2 - (offsets == 0) * 1.0)
     kernels = taps.lerp(kernels, ((sigmas[:, None] - 0.4) / 0.3).clamp(0, 1))
     # Denormal weights would slow the convolution many times over.
-    kernels = (kernels * (kernels > 1e-12)).repeat_interleave(images.shape[1], dim=0)
-    planes = F.pad(images, [radius] * 4, mode="replicate").flatten(0, 1)[None]
-    for kernel in (kernels[:, None, None, :], kernels[:, None, :, None]):
-        planes = F.conv2d(planes, kernel, groups=len(kernels))
-    return planes.reshape(images.shape)
+    kernels = kernels * (kernels > 1e-12)
+    # As products with a banded matrix, a band at a time: a CPU is slow at convolving few channels.
+    (height, width), span = images.shape[2:], _BAND + 2 * radius
+    band = F.pad(kernels, [_BAND - 1] * 2).unfold(1, span, 1).flip(1)
+    margins = radius, radius + -width % _BAND, radius, radius + -height % _BAND
+    rows = F.pad(images, margins, mode="replicate").unfold(2, span, _BAND)
+    columns = (band[:, None, None] @ rows.mT).flatten(2, 3)[:, :, :height].unfold(3, span, _BAND)
+    return (columns.flatten(1, 3) @ band.mT).view(*images.shape[:3], -1)[..., :width]

@@ -46,7 +46,7 @@ def grain(scene: Scene, change: Change, images: Tensor) -> Tensor:
     """Each sample's own sensor noise on `images`, with a standard deviation of 1 in white."""
     normal = drawn(scene, change, lambda random: torch.randn(images.shape[1:], generator=random))
     # The variance of shot noise grows with the light; that of read noise does not.
-    return normal * (images * (1 - _READ_VARIANCE) + _READ_VARIANCE).sqrt()
+    return normal * (images * (1 - _READ_VARIANCE)).add_(_READ_VARIANCE).sqrt_()
 
 
 class Jpeg(Change):

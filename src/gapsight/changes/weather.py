@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from gapsight.changes.colour import like, per_image
 from gapsight.changes.planes import Size, clouds, drawn, resized, scaled
 from gapsight.changes.words import percent, unless_nil
 from gapsight.core.fields import Share
+from gapsight.core.sample import source_size
 from gapsight.core.scene import Scene
 from gapsight.core.space import Params, Range, Space
 
@@ -85,7 +87,7 @@ class Rain(Change):
             canvas,
         )
         dulled = _hazed(scene, 0.4, 0.35 * intensity)
-        return scene.with_images(dulled.lerp(dulled.new_tensor(0.9), resized(streaks, scene.size)))
+        return scene.with_images(dulled.lerp(dulled.new_tensor(0.9), _fitted(streaks, scene)))
 
     def describe(self, values: Values) -> str:
         intensity, slant = values["intensity"], abs(float(values["slant"]))
@@ -123,7 +125,7 @@ class Snow(Change):
         along = (across * angle.sin() + down * angle.cos()) / 1.7
         apart = along**2 + (across * angle.cos() - down * angle.sin()) ** 2
         flakes = (1 - apart / (1.4 * radius) ** 2).clamp(min=0) ** 2 * shown * (0.5 + nearness / 2)
-        white = resized(_drawing(flakes, y.floor() + down, x.floor() + across, canvas), scene.size)
+        white = _fitted(_drawing(flakes, y.floor() + down, x.floor() + across, canvas), scene)
         paled = _hazed(scene, 0.85, 0.3 * intensity)
         return scene.with_images(paled.lerp(paled.new_tensor(1.0), white))
 
@@ -132,7 +134,15 @@ class Snow(Change):
 
 
 def _canvas(scene: Scene) -> Size:
-    return scaled(scene.size, min(1, _CANVAS_SIDE / min(scene.size)))
+    size = source_size(scene.samples[0])
+    return scaled(size, min(1, _CANVAS_SIDE / min(size)))
+
+
+def _fitted(drawing: Tensor, scene: Scene) -> Tensor:
+    if min(scene.size) >= min(drawing.shape[2:]):
+        return resized(drawing, scene.size)
+    # A downscaled copy. Bilinear shrinking would leave finer drops fainter than most models see.
+    return F.interpolate(drawing, scene.size, mode="bicubic", antialias=True)
 
 
 def _hazed(scene: Scene, grey: float, share: Tensor) -> Tensor:

@@ -68,6 +68,18 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True)
+class Downscaled(Sample):
+    """A small copy that a search works on, in place of an image of `source_size`."""
+
+    source_size: tuple[int, int] = (0, 0)
+
+
+def source_size(sample: Sample) -> tuple[int, int]:
+    """The size of the image that a change is meant for."""
+    return sample.source_size if isinstance(sample, Downscaled) else sample.size
+
+
+@dataclass(frozen=True, slots=True)
 class Unreadable:
     """A sample that could not be read. It is named and counted, and the run goes on."""
 

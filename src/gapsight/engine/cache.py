@@ -2,10 +2,10 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from hashlib import sha256
 
 import torch
 from torch import Tensor
+from xxhash import xxh3_128_digest
 
 from gapsight.engine.cases import group_by
 from gapsight.models import Model
@@ -15,7 +15,7 @@ _BYTES_PER_ENTRY = 1 << 10
 
 
 def content_key(values: Tensor) -> Hashable:
-    return values.shape, sha256(values.detach().cpu().contiguous().numpy().data).digest()
+    return values.shape, xxh3_128_digest(values.detach().cpu().contiguous().numpy().data)
 
 
 class PredictionCache:

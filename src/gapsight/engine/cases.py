@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.claim import Claim
-from gapsight.core.sample import Sample
+from gapsight.core.sample import Sample, source_size
 from gapsight.core.scene import Scene
 from gapsight.models import Model
 
@@ -26,7 +26,8 @@ class Case:
     @property
     def shape(self) -> Hashable:
         """Cases of equal shape can share a scene."""
-        return self.sample.image.shape, self.sample.levels, self.region is None
+        sample = self.sample
+        return sample.image.shape, source_size(sample), sample.levels, self.region is None
 
     @property
     def picture_key(self) -> Hashable:

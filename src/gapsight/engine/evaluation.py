@@ -13,15 +13,16 @@ from gapsight.core.claim import Assessment, Claim
 from gapsight.core.scene import Scene
 from gapsight.core.space import Bounds, Space
 from gapsight.core.streams import stream
+from gapsight.engine.cache import PredictionCache, content_key
 from gapsight.engine.cases import Case, Picture, group_by, motion_in_input, scene_of
 from gapsight.engine.jitter import randomly_transformed
 from gapsight.engine.prediction import Oracle
 from gapsight.models import Model
 
 _COPIES = 2
-
-
 _RARE = 0.005
+# More values than this leave a CPU's cache, and are mapped afresh from the system at every step.
+_VALUES_AT_ONCE = 2_500_000
 
 
 class ChangeEvaluator:
@@ -48,14 +49,19 @@ class ChangeEvaluator:
 
     @cached_property
     def _faithful(self) -> bool:
-        return all(_copy_is_faithful(self.model, scene) for scene in self._scenes)
+        scenes, cache = self._scenes, self.oracle.cache or PredictionCache()
+        keys = [("faithful", content_key(one.images[0]), one.levels) for one in scenes]
+        return all(
+            cache.outputs(
+                self.model, keys, lambda new: [_is_faithful(self.model, scenes[k]) for k in new]
+            )
+        )
 
-    def render(self, rows: Sequence[int], points: Tensor) -> list[tuple[list[int], Scene]]:
+    def render(self, rows: Sequence[int], points: Tensor) -> Iterator[tuple[list[int], Scene]]:
         """The changed scenes, each with the positions in `rows` that it holds."""
-        groups = group_by(self._home[row][0] for row in rows)
+        groups = list(self._pieces(rows))
         # Split once: the gradient of each separate pick would be as large as all the points.
         each = points.unbind() if len(groups) > 1 else ()
-        rendered = []
         for positions in groups:
             members = [rows[position] for position in positions]
             size = self.spaces[members[0]].size
@@ -69,8 +75,13 @@ class ChangeEvaluator:
                 differs = (moves > 0.5 / scene.levels).tolist()
                 for row, different in zip(members, differs, strict=True):
                     self.altered[row] |= different
-            rendered.append((positions, changed))
-        return rendered
+            yield positions, changed
+
+    def _pieces(self, rows: Sequence[int]) -> Iterator[list[int]]:
+        for alike in group_by(self._home[row][0] for row in rows):
+            image = self._scenes[self._home[rows[alike[0]]][0]].images[0]
+            size = max(1, _VALUES_AT_ONCE // image.numel()) if image.is_cpu else len(alike)
+            yield from (alike[first : first + size] for first in range(0, len(alike), size))
 
     @torch.no_grad()
     def pictures(self, points: Iterable[tuple[int, Tensor]]) -> list[Picture]:
@@ -89,25 +100,30 @@ class ChangeEvaluator:
         listed = rows.tolist()
         return self.assess(listed, self.render(listed, points))
 
-    def assess(self, listed: Sequence[int], scenes: list[tuple[list[int], Scene]]) -> Assessment:
+    def assess(
+        self, listed: Sequence[int], scenes: Iterable[tuple[list[int], Scene]]
+    ) -> Assessment:
         parts, order = [], []
         for positions, outputs, motion in self.outputs(scenes):
             claims = [self.claims[listed[position]] for position in positions]
             parts.append(self.expect.assess(outputs, claims, motion))
             order += positions
-        return Assessment.join(parts, torch.tensor(order).argsort() if len(scenes) > 1 else None)
+        return Assessment.join(
+            parts, None if order == sorted(order) else torch.tensor(order).argsort()
+        )
 
     def outputs(
-        self, scenes: list[tuple[list[int], Scene]]
+        self, scenes: Iterable[tuple[list[int], Scene]]
     ) -> Iterator[tuple[list[int], Tensor, Tensor | None]]:
         """Send rendered scenes through the model. Each batch comes with positions and motions."""
-        inputs = [self._input(scene) for _, scene in scenes]
-        motions = [
-            motion_in_input(self.model, scene.size, scene.motion) if self.expect.spatial else None
-            for _, scene in scenes
-        ]
+        places, inputs, motions = [], [], []
+        for place, scene in scenes:
+            places.append(place)
+            inputs.append(self._input(scene))
+            motion = scene.motion if self.expect.spatial else None
+            motions.append(motion_in_input(self.model, scene.size, motion))
         for alike in group_by(batch.shape[1:] for batch in inputs):
-            positions = [position for k in alike for position in scenes[k][0]]
+            positions = [position for k in alike for position in places[k]]
             batch = inputs[alike[0]] if len(alike) == 1 else torch.cat([inputs[k] for k in alike])
             moved = [motion for k in alike if (motion := motions[k]) is not None]
             # Only the checks of a detector or segmenter draw the same pictures as each other.
@@ -124,12 +140,12 @@ class ChangeEvaluator:
         return real + (copied - copied.detach())
 
 
-def _copy_is_faithful(model: Model, scene: Scene) -> bool:
+def _is_faithful(model: Model, scene: Scene) -> Tensor:
     """Whether the differentiable preprocessing gives the real one's values, but for rare ties."""
     image = scene.images[:1]
     real = model.preprocessing.exactly(image, scene.levels)
     differs = ~torch.isclose(model.preprocessing(image, scene.levels), real, atol=1e-4)
-    return bool(differs.float().mean() < _RARE)
+    return differs.float().mean() < _RARE
 
 
 class RobustEvaluator:
@@ -149,7 +165,7 @@ class RobustEvaluator:
 
     def __call__(self, rows: Tensor, points: Tensor) -> Assessment:
         listed = rows.tolist()
-        scenes = self._evaluator.render(listed, points)
+        scenes = list(self._evaluator.render(listed, points))
         plain = self._evaluator.assess(listed, scenes)
         own = [stream(self.seeds[row], "robust", next(self._tries[row])) for row in listed]
         disturbed = torch.zeros_like(plain.loss)

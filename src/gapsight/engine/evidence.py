@@ -14,6 +14,7 @@ from gapsight.core.streams import stream
 from gapsight.engine.cache import content_key
 from gapsight.engine.cases import Case, Picture
 from gapsight.engine.control import search_controls
+from gapsight.engine.downscaling import downscaled
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.grading import Controls, Grade
 from gapsight.engine.images import ImageWriter
@@ -39,9 +40,15 @@ class _Draws:
 
 
 def gather_evidence(
-    controls: Controls, plan: Plan, evaluator: ChangeEvaluator, gaps: Gaps, writer: ImageWriter
+    controls: Controls,
+    plan: Plan,
+    evaluator: SharingEvaluator,
+    gaps: Gaps,
+    writer: ImageWriter,
+    *,
+    downscale: bool = False,
 ) -> dict[int, Evidence]:
-    """For the gaps found in some rows of `evaluator`."""
+    """For the gaps found in some rows of `evaluator`. `downscale` makes the draws on copies."""
     cases, oracle = [evaluator.cases[row] for row in gaps], evaluator.oracle
     unchanged = _scatter([Picture(c, c.sample.image) for c in cases], controls.jitters, oracle)
     survival = _scatter([found.picture for found in gaps.values()], controls.jitters, oracle)
@@ -49,6 +56,7 @@ def gather_evidence(
     exact = evaluator
     if evaluator.model is not oracle.model:
         exact = SharingEvaluator(plan.change, evaluator.cases, oracle, oracle.model)
+    exact = downscaled(exact) if downscale else exact
     draws = {row: _draw(exact, row, gap.point, controls.draws) for row, gap in gaps.items()}
     others = search_controls(plan, cases, oracle, writer) if controls.control else {}
     smallest = _smallest(evaluator, draws, gaps, writer) if controls.shrink else {}
@@ -79,17 +87,21 @@ def are_borderline(cases: Sequence[Case], controls: Controls, oracle: Oracle) ->
 def _scatter(pictures: Sequence[Picture], count: int, oracle: Oracle) -> list[Scatter]:
     keys = [(content_key(p.image), p.case.sample.levels, p.case.seed) for p in pictures]
 
-    def assessed(number: int) -> Assessment:
+    def assessed(pairs: Sequence[tuple[int, int]]) -> Assessment:
+        own = [(pictures[row], number) for row, number in pairs]
         outputs = oracle.remembered(
-            [("jitter", number, key) for key in keys],
-            lambda at: (jittered(pictures[at], number).image, pictures[at].case.sample.levels),
+            [("jitter", number, keys[row]) for row, number in pairs],
+            [picture.case.sample for picture, _ in own],
+            lambda at: jittered(*own[at]).image,
         )
-        moved = [replace(one, motion=jitter_motion(one, number)) for one in pictures]
+        moved = [replace(one, motion=jitter_motion(one, number)) for one, number in own]
         return oracle.assess(moved, outputs)
 
-    rounds = list(map(assessed, range(count)))
-    margins = torch.stack([one.margin for one in rounds], 1)
-    scores = torch.stack([one.score for one in rounds], 1)
+    # A jitter at a time, so that the objects of an image meet in a batch and share its pictures.
+    pairs = [(row, number) for number in range(count) for row in range(len(pictures))]
+    size = max(oracle.batch_size, len(pictures))
+    whole = Assessment.join([assessed(pairs[k : k + size]) for k in range(0, len(pairs), size)])
+    margins, scores = (one.view(count, -1).T for one in (whole.margin, whole.score))
     finite = [own[own.isfinite()].tolist() for own in scores]
     return [
         Scatter(

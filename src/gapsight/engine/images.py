@@ -1,6 +1,6 @@
 """The image files of a check's findings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gapsight.core.sample import Sample
+from gapsight.core.threads import in_threads
 from gapsight.data.png import read_png, write_png
 
 _STRIP_SIDE = 160
@@ -22,14 +24,23 @@ class ImageWriter:
     saved: dict[str, list[str]] = field(default_factory=dict)
     """The paths written so far, by stem."""
 
-    def save(self, subfolder: str, stem: str, image: Tensor, levels: int = 255) -> str:
-        """Write a (C, H, W) image, and give its path relative to the run's folder."""
+    def path(self, subfolder: str, stem: str) -> str:
+        """Relative to the run's folder."""
         place = f"details/{self.check}/{subfolder}" if subfolder else f"images/{self.check}"
-        path = f"{place}/{stem}.png"
-        if path not in self.saved.setdefault(stem, []):  # An original serves all its objects.
+        return f"{place}/{stem}.png"
+
+    def save(self, subfolder: str, stem: str, image: Tensor, levels: int = 255) -> str:
+        """Write a (C, H, W) image, and give its path."""
+        path = self.path(subfolder, stem)
+        if path not in self.saved.setdefault(stem, []):  # A region serves all its objects.
             write_png(self.folder / path, image.detach().cpu(), levels)
             self.saved[stem].append(path)
         return path
+
+    def save_originals(self, samples: Iterable[Sample]) -> None:
+        distinct = list({sample.stem: sample for sample in samples}.values())
+        values = max((sample.image.numel() for sample in distinct), default=0)
+        in_threads(lambda s: self.save("original", s.stem, s.image, s.levels), distinct, values)
 
     def hand_over(self, stem: str, folder: Path) -> None:
         """Move the files of `stem` to the same paths below `folder`."""

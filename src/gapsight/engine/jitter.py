@@ -66,11 +66,11 @@ def randomly_transformed(scene: Scene, generators: Sequence[torch.Generator]) ->
 
 def _shifted(image: Tensor, down: int, right: int) -> Tensor:
     """Edges repeat, since a black border would be a change of its own."""
-    for axis, amount in ((1, down), (2, right)):
-        if amount:
-            sources = torch.arange(image.shape[axis], device=image.device) - amount
-            image = image.index_select(axis, sources.clamp(0, image.shape[axis] - 1))
-    return image
+    down, right = (
+        max(1 - side, min(side - 1, amount))
+        for amount, side in zip((down, right), image.shape[1:], strict=True)
+    )
+    return F.pad(image, (right, -right, down, -down), mode="replicate")
 
 
 def _translation(down: float, right: float) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gapsight.core.sample import Label, Sample
 from gapsight.engine.cases import Case
-from gapsight.engine.downscaling import defer_to, explore_downscaled
+from gapsight.engine.downscaling import defer_to, downscaled, far_from_gaps
 from gapsight.engine.evidence import are_borderline, gather_evidence, grade_of
 from gapsight.engine.grading import Controls, Grade
 from gapsight.engine.images import ImageWriter
@@ -52,12 +52,8 @@ class MetamorphicTest:
             return True
         return case is not None and (case.sample.id, case.claim.object) in self.in_full
 
-    def explore(
-        self, plan: Plan, evaluator: SharingEvaluator, on_progress: OnProgress | None = None
-    ) -> list[Searched]:
-        if self.downscale:
-            return explore_downscaled(plan, evaluator, on_progress)
-        return plan.explore(evaluator, plan.search.until, on_progress)
+    def searched_on(self, evaluator: SharingEvaluator) -> SharingEvaluator:
+        return downscaled(evaluator) if self.downscale else evaluator
 
     def screen(self, samples: Sequence[Sample], oracle: Oracle) -> list[Screened]:
         aim = self.plans[0].search.target
@@ -92,7 +88,10 @@ class Loop:
             found = iter(self._in_groups(first, ready, self.writer))
         else:
             found = iter(self._up_the_ladder(ready))
-        return [self._record(entry, first) if entry.verdict else next(found) for entry in entries]
+        records = [self._record(one, first) if one.verdict else next(found) for one in entries]
+        pairs = zip(entries, records, strict=True)
+        self.writer.save_originals(entry.sample for entry, record in pairs if record.original)
+        return records
 
     def _examine(
         self, plan: Plan, entries: list[Screened], writer: ImageWriter, on_progress: OnProgress
@@ -100,10 +99,15 @@ class Loop:
         """The phases after screening, for cases that are searched together."""
         test = self.test
         evaluator = plan.evaluator([entry.case for entry in entries if entry.case], self.oracle)
-        searched = test.explore(plan, evaluator, on_progress)
-        worst = verify(
-            evaluator, worst_points(searched), writer, gaps_only=test.in_full is not None
-        )
+        copies = test.searched_on(evaluator)
+        searched = plan.explore(copies, plan.search.until, on_progress)
+        points, worst = worst_points(searched), {}
+        if copies is not evaluator and not test.expect.spatial:
+            rows = [row for row, entry in enumerate(entries) if not test.is_in_full(entry.case)]
+            befores = {row: before for row in rows if (before := entries[row].before)}
+            worst = far_from_gaps(copies, searched, befores)
+        rest = {row: point for row, point in points.items() if row not in worst}
+        worst |= verify(evaluator, rest, writer, gaps_only=test.in_full is not None)
         evidence, grades = self._graded(plan, evaluator, worst, writer)
         records = []
         for row, (entry, one) in enumerate(zip(entries, searched, strict=True)):
@@ -131,7 +135,10 @@ class Loop:
             return {}, {}
         gaps = {row: found for row, found in worst.items() if found.broken}
         full = {row: gap for row, gap in gaps.items() if self.test.is_in_full(gap.picture.case)}
-        evidence = gather_evidence(controls, plan, evaluator, full, writer) if full else {}
+        evidence = {}
+        if full:
+            small = self.test.downscale
+            evidence = gather_evidence(controls, plan, evaluator, full, writer, downscale=small)
         grades = {row: grade_of(one, controls) for row, one in evidence.items()}
         rest = [row for row in gaps if row not in full]
         on_edge = are_borderline([evaluator.cases[row] for row in rest], controls, self.oracle)
@@ -223,9 +230,7 @@ class Loop:
             after=worst and worst.outcome,
             image=worst and worst.path,
             motion=worst and worst.motion,
-            original=save("original", sample.stem, sample.image, sample.levels)
-            if pictured
-            else None,
+            original=self.writer.path("original", sample.stem) if pictured else None,
             region=None
             if region is None or not pictured
             else save("region", sample.stem, region[None]),

@@ -1,7 +1,7 @@
 """The only road to a verdict: finished images, through the model's real preprocessing."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,11 +9,15 @@ from torch import Tensor
 
 from gapsight.core.claim import Assessment, Claim
 from gapsight.core.sample import Sample
+from gapsight.core.threads import in_threads
 from gapsight.engine.cache import PredictionCache, content_key
 from gapsight.engine.cases import Picture, group_by, motion_in_input
 from gapsight.engine.records import Outcome
 from gapsight.expectations import Expectation
 from gapsight.models import Model
+
+_VALUES_AT_ONCE = 250_000
+"""Small images are preprocessed together, and photos one by one."""
 
 
 def predict(
@@ -25,21 +29,38 @@ def predict(
 ) -> list[Tensor]:
     """The model's output for each (C, H, W) image, whatever their sizes."""
     each = [levels] * len(images) if isinstance(levels, int) else levels
+    values = max((image.numel() for image in images), default=1)
+    size = max(1, _VALUES_AT_ONCE // values)
+    pieces = list(_batches(zip((image.shape for image in images), each, strict=True), size))
+
+    def prepared(rows: list[int]) -> Tensor:
+        return _inputs(model, [images[k] for k in rows], each[rows[0]])
+
     inputs: dict[int, Tensor] = {}
-    for alike in group_by(zip((image.shape for image in images), each, strict=True)):
-        batch = torch.stack([images[k] for k in alike]).to(model.device)
-        inputs.update(zip(alike, model.preprocessing.exactly(batch, each[alike[0]]), strict=True))
+    for rows, batch in zip(pieces, in_threads(prepared, pieces, values), strict=True):
+        inputs.update(zip(rows, batch, strict=True))
+    return _forward(model, [inputs[k] for k in range(len(images))], batch_size, cache)
+
+
+def _inputs(model: Model, images: Sequence[Tensor], levels: int) -> Tensor:
+    batch = images[0][None] if len(images) == 1 else torch.stack(list(images))
+    return model.preprocessing.exactly(batch.detach().to(model.device), levels)
+
+
+def _forward(
+    model: Model, inputs: Sequence[Tensor], batch_size: int, cache: PredictionCache | None
+) -> list[Tensor]:
     found: dict[int, Tensor] = {}
-    for rows in _batches([inputs[k] for k in range(len(images))], batch_size):
+    for rows in _batches((one.shape for one in inputs), batch_size):
         batch = torch.stack([inputs[k] for k in rows])
         with torch.no_grad():
             outputs = cache.forward(model, batch) if cache else model.forward(batch)
         found.update(zip(rows, outputs, strict=True))
-    return [found[k] for k in range(len(images))]
+    return [found[k] for k in range(len(inputs))]
 
 
-def _batches(tensors: Sequence[Tensor], size: int) -> Iterator[list[int]]:
-    for alike in group_by(tensor.shape for tensor in tensors):
+def _batches(kinds: Iterable[Hashable], size: int) -> Iterator[list[int]]:
+    for alike in group_by(kinds):
         for first in range(0, len(alike), size):
             yield alike[first : first + size]
 
@@ -61,16 +82,22 @@ class Oracle:
     def unchanged(self, samples: Sequence[Sample]) -> list[Tensor]:
         """The outputs for samples as they are, which every check of a run asks for."""
         keys = [("unchanged", content_key(one.image), one.levels) for one in samples]
-        return self.remembered(keys, lambda at: (samples[at].image, samples[at].levels))
+        return self.remembered(keys, samples, lambda at: samples[at].image)
 
     def remembered(
-        self, keys: Sequence[Hashable], make: Callable[[int], tuple[Tensor, int]]
+        self, keys: Sequence[Hashable], samples: Sequence[Sample], make: Callable[[int], Tensor]
     ) -> list[Tensor]:
-        """Outputs by key. `make` gives the image and levels at a position, if its key is new."""
+        """Outputs by key. `make` gives the picture of the sample at a position, if that is new."""
+
+        def prepared(at: int) -> Tensor:
+            return _inputs(self.model, [make(at)], samples[at].levels)[0]
 
         def compute(new: list[int]) -> list[Tensor]:
-            images, levels = zip(*map(make, new), strict=True)
-            return self.outputs(images, levels)
+            values, outputs = max(samples[at].image.numel() for at in new), []
+            for first in range(0, len(new), self.batch_size):
+                inputs = in_threads(prepared, new[first : first + self.batch_size], values)
+                outputs += _forward(self.model, inputs, self.batch_size, self.cache)
+            return outputs
 
         return (self.cache or PredictionCache()).outputs(self.model, keys, compute)
 
@@ -80,7 +107,7 @@ class Oracle:
         """Each picture against its case's claim."""
         outputs = self.outputs_of(pictures) if outputs is None else outputs
         parts, order = [], []
-        for rows in _batches(outputs, self.batch_size):
+        for rows in _batches((one.shape for one in outputs), self.batch_size):
             claims = [pictures[k].case.claim for k in rows]
             motion = self._motion([pictures[k] for k in rows])
             parts.append(

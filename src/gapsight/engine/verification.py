@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gapsight.core.rounding import round_to_levels
+from gapsight.core.threads import in_threads
 from gapsight.engine.cases import Picture
 from gapsight.engine.evaluation import ChangeEvaluator
 from gapsight.engine.images import ImageWriter
@@ -39,24 +40,34 @@ class Verified:
 def verify(
     evaluator: ChangeEvaluator,
     points: Mapping[int, Tensor],
-    writer: ImageWriter,
+    writer: ImageWriter | None,
     kind: str = "",
     *,
     gaps_only: bool = False,
 ) -> dict[int, Verified]:
-    """Verify a point for each of some rows of `evaluator`. `gaps_only` saves no image that held."""
+    """Verify a point for each of some rows of `evaluator`.
+
+    `gaps_only` saves no image that held. Without a `writer`, none is saved.
+    """
     change, oracle, verified = evaluator.change, evaluator.oracle, {}
     pictures = [_as_stored(made) for made in evaluator.pictures(points.items())]
     outputs = oracle.outputs_of(pictures)
     outcomes = oracle.outcomes(pictures, outputs)
     paths: list[str | None] = [None] * len(pictures)
-    for at, (made, outcome) in enumerate(zip(pictures, outcomes, strict=True)):
-        if gaps_only and not (outcome and outcome.margin < 0):
-            continue
+
+    def stored(at: int) -> Tensor | None:
+        """The file has the last word. If it holds the very values judged, that word is known."""
+        assert writer is not None
+        made = pictures[at]
         paths[at] = file = writer.save(kind, made.case.stem, made.image, made.case.sample.levels)
-        # The file has the last word. If it holds the very values judged, that word is known.
-        if not torch.equal(read := writer.read(file), made.image):
-            pictures[at] = replace(made, image=read)
+        return None if torch.equal(read := writer.read(file), made.image) else read
+
+    broken = [bool(one and one.margin < 0) for one in outcomes]
+    kept = [at for at, gap in enumerate(broken) if writer and (gap or not gaps_only)]
+    values = max((one.image.numel() for one in pictures), default=0)
+    for at, read in zip(kept, in_threads(stored, kept, values), strict=True):
+        if read is not None:
+            pictures[at] = replace(pictures[at], image=read)
             (outputs[at],) = oracle.outputs_of([pictures[at]])
             (outcomes[at],) = oracle.outcomes([pictures[at]], [outputs[at]])
     for row, path, picture, output, outcome in zip(

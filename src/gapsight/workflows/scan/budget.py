@@ -24,6 +24,8 @@ _FINALIST_WEIGHT = 8
 """A finalist gets this many images for each one that another change gets."""
 _FEW = 12
 """Images for a change that cannot get enough for a pass. They can still show a gap."""
+_FIRM = 50
+"""Searched images that make a rate worth ranking."""
 _IN_FULL, _IN_FULL_SHARE = 2, 0.25
 
 
@@ -124,8 +126,8 @@ class Budget:
         wanted = (share - in_full * per_gap) / effort.expected(pilot)
         if self.covers_all:
             wanted = self._images
-        elif not is_finalist and wanted * _searched(pilot) < 1.25 * MIN_SAMPLES:
-            wanted = min(wanted, _FEW)
+        elif not is_finalist:
+            wanted = self._for_runner_up(pilot, wanted, self.left - in_full * per_gap)
         count = max(
             1, min(round(wanted), int((free - in_full * per_gap) / effort.per_image(pilot)))
         )
@@ -145,6 +147,14 @@ class Budget:
             self.left -= _HEALTH_CHECK_WITH_GAPS if quick else _HEALTH_CHECK
             # All checks have one expectation, so one that is sound speaks for the rest.
             self._health_in_doubt = not (result.healthy and result.gap_rate.total)
+
+    def _for_runner_up(self, pilot: Pilot, even_share: float, passes: int) -> float:
+        """More than a few images serve only if they give a firm rate, or can give a pass."""
+        for_the_rest = _FEW * sum(map(self.effort.expected, self.waiting))
+        most = min(self._images, (passes - for_the_rest) / self.effort.expected(pilot))
+        wanted, needed = (most, _FIRM) if pilot.seen.broken else (even_share, MIN_SAMPLES)
+        enough = min(1.1 * needed / _searched(pilot), self._images)
+        return max(wanted, even_share) if wanted >= enough else min(even_share, _FEW)
 
     def _is_finalist(self, pilot: Pilot) -> bool:
         return pilot.candidate.name in self.finalists

@@ -40,7 +40,7 @@ _OF_A_BACKGROUND = {
 _MOST_TO_STEER = 12
 _FEWEST_STEPS_TO_STEER = 8
 # These work on the photo's own pixels, so a smaller copy would be changed otherwise.
-_TIED_TO_SIZE = ("rain", "snow", "low_resolution", "noise", "jpeg")
+_TIED_TO_SIZE = ("low_resolution", "noise", "jpeg")
 # Nothing is gentle about a new coat or a new backdrop, so an equal rate is a little less alarming.
 _WEIGHT_OF_REPLACING = 0.75
 _MOST_SWAPPED = 4

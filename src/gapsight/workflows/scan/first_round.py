@@ -136,7 +136,7 @@ def _tally(test: MetamorphicTest, work: Workspace) -> Tally:
     if not ready:
         return Tally(len(work.samples))
     (plan,), cases = test.plans, [case for case, _ in ready]
-    searched = test.explore(plan, plan.evaluator(cases, oracle))
+    searched = plan.explore(test.searched_on(plan.evaluator(cases, oracle)), plan.search.until)
     histories = [one.history for one in searched]
     broke = [bool(history.worst and history.worst.broken) for history in histories]
     on_edge = are_borderline(list(compress(cases, broke)), _GRADING, oracle)
