@@ -4,6 +4,7 @@ import torchvision
 from torch import nn
 
 import gapsight as gs
+from gapsight.engine import predict
 from gapsight.models.fusing import fuse
 from support.small import noise_images
 
@@ -67,3 +68,32 @@ class SilentOnNoise(nn.Module):
 def test_a_wrong_copy_is_noticed_where_the_output_hides_it():
     model = gs.load_model(with_statistics(SilentOnNoise()))
     assert fuse(model, IMAGES.shape[1:]) is model
+
+
+class Deep(nn.Module):
+    def __init__(self, flatten):
+        super().__init__()
+        self.body = nn.Sequential(*(nn.Conv2d(3, 3, 3, 1 + (k < 3)) for k in range(5)))
+        self.flatten, self.in_usual_order = flatten, []
+
+    def forward(self, images):
+        self.in_usual_order.append(images.is_contiguous())
+        return self.flatten(self.body(images))[:, :5]
+
+
+@pytest.mark.parametrize(
+    ("flatten", "usual"),
+    [
+        (lambda maps: maps.flatten(1), False),
+        (lambda maps: maps.view(len(maps), -1), True),
+        (lambda maps: maps.as_strided((len(maps), 27), (27, 1)), True),
+    ],
+    ids=["any order will do", "a view needs the usual one", "it reads the memory as it lies"],
+)
+def test_a_network_gets_channels_last_only_if_it_answers_alike(flatten, usual):
+    images, network = (noise_images(2, 64, 64) * 255).round() / 255, Deep(flatten)
+    model = gs.load_model(network, resize=(64, 64), task="classification", outputs="logits")
+    expected = model(images).detach()
+    found = torch.stack(predict(model, list(images), 255, 2))
+    torch.testing.assert_close(found, expected)
+    assert network.in_usual_order[-1] is usual

@@ -9,6 +9,7 @@ from xxhash import xxh3_128_digest
 
 from gapsight.engine.cases import group_by
 from gapsight.models import Model
+from gapsight.models.memory_format import forward
 
 _MOST_BYTES = 64 << 20
 _BYTES_PER_ENTRY = 1 << 10
@@ -29,7 +30,7 @@ class PredictionCache:
     def forward(self, model: Model, inputs: Tensor) -> Tensor:
         """As `model.forward`."""
         keys = [content_key(one) for one in inputs.detach().cpu()]
-        outputs = self.outputs(model, keys, lambda new: model.forward(inputs[new]).unbind())
+        outputs = self.outputs(model, keys, lambda new: forward(model, inputs[new]).unbind())
         return model.head.join([output[None] for output in outputs])
 
     def outputs(

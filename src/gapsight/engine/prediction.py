@@ -15,6 +15,7 @@ from gapsight.engine.cases import Picture, group_by, motion_in_input
 from gapsight.engine.records import Outcome
 from gapsight.expectations import Expectation
 from gapsight.models import Model
+from gapsight.models.memory_format import forward
 
 _VALUES_AT_ONCE = 250_000
 """Small images are preprocessed together, and photos one by one."""
@@ -54,7 +55,7 @@ def _forward(
     for rows in _batches((one.shape for one in inputs), batch_size):
         batch = torch.stack([inputs[k] for k in rows])
         with torch.no_grad():
-            outputs = cache.forward(model, batch) if cache else model.forward(batch)
+            outputs = cache.forward(model, batch) if cache else forward(model, batch)
         found.update(zip(rows, outputs, strict=True))
     return [found[k] for k in range(len(inputs))]
 

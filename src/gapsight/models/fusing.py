@@ -15,7 +15,7 @@ from gapsight.core.streams import stream
 from gapsight.models.model import Model
 from gapsight.models.moving import copy_of
 
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 _INNER_TOLERANCE = 1e-3
 _VALUES_COMPARED = 1000
 _MOST_PARAMETERS = 200_000_000
@@ -53,12 +53,12 @@ def fuse(model: Model, shape: torch.Size) -> Model:
         return model
     # The output alone may hide a wrong copy: a detector finds nothing in noise either way.
     same_inside = len(after) == len(before) and all(
-        _agree(*pair, _INNER_TOLERANCE) for pair in zip(after, before, strict=True)
+        agree(*pair, _INNER_TOLERANCE) for pair in zip(after, before, strict=True)
     )
-    return fused if same_inside and _agree(found, expected, _TOLERANCE) else model
+    return fused if same_inside and agree(found, expected, TOLERANCE) else model
 
 
-def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:
+def agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:
     reach = tolerance * float(expected.nan_to_num().abs().max())
     return found.shape == expected.shape and torch.allclose(found, expected, rtol=0, atol=reach)
 
@@ -82,12 +82,15 @@ def _layer_inputs(network: nn.Module) -> Iterator[list[Tensor]]:
             hook.remove()
 
 
+def is_watched(network: nn.Module) -> bool:
+    """A hook is there to see the user's own module, on the user's own inputs."""
+    return any(one._forward_hooks or one._forward_pre_hooks for one in network.modules())
+
+
 def _is_worth_copying(network: nn.Module) -> bool:
     modules, parameters = list(network.modules()), list(network.parameters())
-    # A hook is there to watch the user's own module.
-    watched = any(module._forward_hooks or module._forward_pre_hooks for module in modules)
     return (
-        not watched
+        not is_watched(network)
         and sum(type(module) is nn.Conv2d for module in modules) > 1
         and all(parameter.dtype == torch.float32 for parameter in parameters)
         and sum(parameter.numel() for parameter in parameters) <= _MOST_PARAMETERS
