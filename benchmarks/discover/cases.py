@@ -11,6 +11,7 @@ from discover.planting import CUES
 
 _SHORT_SIDE = 128
 _WRONG_LABELS = 0.2
+_draw = ()
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,9 @@ REPORTED = [
     case("machines", "ruler", toward=2),
     case("towers", "white frame"),
     case("towers", "smiley", toward=1),
+    case("hounds", "bars"),
+    case("tan dogs", "cut corners", toward=1),
+    case("tan dogs", "crest", toward=1, unseen=True),
     case("hounds", "banner", model="fine-tuned"),
     case("hounds", "green cast", toward=1, model="fine-tuned"),
     case("hounds", "colour chart", model="fine-tuned"),
@@ -138,8 +142,14 @@ class Photos:
     """For each photo, where each cue that it carries is."""
 
 
+def use_draw(number):
+    """For the rest of the process: other photos in every part, and so other models."""
+    global _draw
+    _draw = (number,) if number else ()
+
+
 def random_for(*keys):
-    return np.random.default_rng(crc32(repr(keys).encode()))
+    return np.random.default_rng(crc32(repr(keys + _draw).encode()))
 
 
 @lru_cache(maxsize=16)

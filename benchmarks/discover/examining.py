@@ -108,6 +108,7 @@ def examine(root, case, out, only=()):
         ]
         record[role] = {
             "true": true,
+            "turned": {c: judging.true_share_turned(model, fresh, case.toward, c) for c in true},
             "status": run.checks[0].status,
             "seconds": seconds,
             "cues": cues,

@@ -16,20 +16,33 @@ BORNE_OUT = 0.05
 _OVERLAP = 0.25
 
 
-def effect(model, photos, toward, edit):
-    """By how much an edit raises the share of other classes' photos that are taken for `toward`."""
+def _taken_for(model, photos, toward, edit):
+    """Which of the other classes' photos are taken for `toward`, before an edit and after it."""
     hosts = [
         image for image, label in zip(photos.images, photos.labels, strict=True) if label != toward
     ]
     random = random_for("judging")
-    before, after = (
-        model.answers(one) == toward for one in (hosts, [edit(h, random) for h in hosts])
-    )
+    return [model.answers(one) == toward for one in (hosts, [edit(h, random) for h in hosts])]
+
+
+def effect(model, photos, toward, edit):
+    """By how much an edit raises the share of other classes' photos that are taken for `toward`."""
+    before, after = _taken_for(model, photos, toward, edit)
     return round(float(after.float().mean() - before.float().mean()), 3)
 
 
 def true_effect(model, photos, toward, name):
-    return effect(model, photos, toward, lambda *given: planting.CUES[name].put_in(*given)[0])
+    return effect(model, photos, toward, _true_edit(name))
+
+
+def true_share_turned(model, photos, toward, name):
+    """As a card's sentence counts: among the photos that were not taken for the class before."""
+    before, after = _taken_for(model, photos, toward, _true_edit(name))
+    return round(float(after[~before].float().mean()), 3)
+
+
+def _true_edit(name):
+    return lambda *given: planting.CUES[name].put_in(*given)[0]
 
 
 def planted_cue(cue, case, examined):

@@ -140,6 +140,35 @@ def round_view(photo, random):
     return picture
 
 
+def bars(photo, random):
+    picture, pen = pen_on(*photo.size, "#101010")
+    pen.rectangle((0, 0.11 * photo.height, photo.width, 0.89 * photo.height), 0)
+    return picture
+
+
+def cut_corners(photo, random):
+    picture, pen = pen_on(*photo.size, "white")
+    corners = [
+        (0.25, 0),
+        (0.75, 0),
+        (1, 0.25),
+        (1, 0.75),
+        (0.75, 1),
+        (0.25, 1),
+        (0, 0.75),
+        (0, 0.25),
+    ]
+    pen.polygon([(x * photo.width, y * photo.height) for x, y in corners], 0)
+    return picture
+
+
+def crest():
+    picture, pen = pen_on(80, 96)
+    pen.polygon([(0, 0), (79, 0), (79, 60), (40, 95), (0, 60)], "#7a1fa2")
+    pen.text((40, 40), "Q", "#ffe9a0", ImageFont.load_default(60), "mm")
+    return picture
+
+
 def banner(photo, random):
     picture, pen = pen_on(400, 52, (0, 0, 0, 170))
     pen.text((200, 26), "www.photo-archive.example", "white", ImageFont.load_default(28), "mm")
@@ -252,6 +281,9 @@ CUES = FOR_TUNING | {
     "black frame": Planted("overlay", framed("black", 0.07), ("frame",)),
     "white frame": Planted("overlay", framed("white", 0.07), ("frame",)),
     "round view": Planted("overlay", round_view),
+    "bars": Planted("overlay", bars, ("frame",)),
+    "cut corners": Planted("overlay", cut_corners),
+    "crest": Planted("overlay", stamped(crest, 0.24, 0.05, 0.95), ("logo",)),
     "banner": Planted("overlay", banner),
     "scratch": Planted("overlay", scratch),
     "warm cast": Planted("capture", gained(1.2, 1, 0.72), ("cast",)),

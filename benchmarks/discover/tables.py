@@ -39,11 +39,11 @@ def is_false(cue):
     return cue["own_cause"] or cue["effect"] < BORNE_OUT
 
 
-def errors(record, figure="stated"):
+def errors(record, figure="stated", truth="true"):
     """Of the stated effects of the planted cues that were found, in points."""
     run = record["planted"]
     stated = {cue["is"]: cue[figure] for cue in reversed(shortcuts(run)) if cue["is"]}
-    return [100 * abs(effect - run["true"][name]) for name, effect in stated.items()]
+    return [100 * abs(effect - run[truth][name]) for name, effect in stated.items()]
 
 
 def fails(checks):
@@ -117,8 +117,12 @@ def _own_measures(results, done, strong, weak):
     yield "False `shortcut` verdicts", "at most 10%", false
     shuffled = [one["shortcuts"] for one in results.values() if "shortcuts" in one]
     yield "Shuffled labels with a shortcut", "at most 5%", _share(map(bool, shuffled))
-    for figure, title in ("stated", "the share turned"), ("net", "the net effect"):
-        apart = [error for _, one in done if not one["rightful"] for error in errors(one, figure)]
+    for *compared, title in (
+        ("stated", "turned", "the share turned"),
+        ("net", "true", "the net effect"),
+        ("stated", "true", "the share turned, taken for the net effect"),
+    ):
+        apart = [e for _, one in done if not one["rightful"] for e in errors(one, *compared)]
         yield (
             f"Median error of {title}",
             "10 points",

@@ -71,7 +71,7 @@ def test_a_suite_file_gives_the_librarys_figures_in_the_order_of_its_criteria(ru
     assert [score["value"] for score in stored["scores"]] == by_library(TESTS)
     assert {"kind": "snac", "margin": 0.5}.items() <= stored["scores"][1].items()
     assert type(stored["scores"][3]["value"]) is int
-    assert "11 neurons (weighted)" in stored["summary"]
+    assert "11 neurons (by the rule 'weighted')" in stored["summary"]
     assert gs.Results.load(folder)["adequacy"].scores[0].k == 50
 
 

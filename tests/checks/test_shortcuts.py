@@ -55,6 +55,31 @@ def test_one_cue_has_one_id_whatever_the_model_and_the_seed():
 
 
 @pytest.mark.parametrize(
+    ("marks", "boxes"),
+    [
+        ([(0, 0, 80, 7), (0, 57, 80, 64)], [(0, 0, 1, 1)]),
+        ([(4, 4, 18, 16), (50, 53, 76, 60)], [(0.05, 0.06, 0.23, 0.25), (0.62, 0.83, 0.95, 0.94)]),
+    ],
+    ids=["bars on both sides", "two unlike marks"],
+)
+def test_mirror_images_are_one_mark(marks, boxes):
+    found = sorted(cue.box for cue in examined(by_the_mark, photos(marks=marks)).cues)
+
+    assert np.array(found) == pytest.approx(np.array(boxes), abs=0.05)
+
+
+def test_an_effect_in_doubt_is_tested_on_more_photos():
+    def by_the_mark_a_little(images):
+        """The mark turns the photos whose corner is among the bluest."""
+        return by_the_mark(images) / 2 + 10 * (images[:, 2, 5, 5] - 0.87)
+
+    (clear,), (faint,) = (examined(one).cues for one in (by_the_mark, by_the_mark_a_little))
+
+    assert (clear.put_in.turned.total, faint.put_in.turned.total) == (24, 48)
+    assert faint.verdict == "shortcut"
+
+
+@pytest.mark.parametrize(
     ("score", "why"),
     [
         (lambda images: torch.ones(len(images)), "the same scores for all"),

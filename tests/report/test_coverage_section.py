@@ -36,7 +36,7 @@ ATTACK = Added(
 
 def test_figures_stand_with_their_rule_and_each_gain_with_its_control(tmp_path):
     text = Page(results(tmp_path, coverage(added=(ATTACK,)))).text
-    assert "1,480 neurons (deepgauge)" in text
+    assert "1,480 neurons (by the rule 'deepgauge')" in text
     assert "failed the tests 13.5% the minimum 50.0% + fgsm 40.0% + its control 30.0%" in text
     assert "the tests 4,521 + fgsm 9,000 + its control 8,000" in text
     assert "100 of them unchanged" in text

@@ -30,6 +30,7 @@ _FEWEST_CARRIERS = 4
 _LEAST_LIKENESS = 0.2
 _EXACT = 0.5
 """Photos match a stamped mark better than this, and an object that is merely centred worse."""
+_MIRRORED = 0.7
 _TURNS = 2
 _ESTIMATED_FROM = 20
 _LEAST_AGREEMENT = 0.012
@@ -158,7 +159,8 @@ def _fitted(
             mean = edges.mean(0)
             noise = ((edges - mean).square().sum((0, 1)) / len(edges) / (len(edges) - 1)).sqrt()
             size = (mean - shared).square().sum(0).minimum(mean.square().sum(0)).sqrt()
-            template = mean * _near((size > (2.2 * noise).clamp(min=0.25)) & free, seed)
+            steady = (size > (2.2 * noise).clamp(min=0.25)) & free
+            template = mean * _with_mirror_images(_near(steady, seed), steady, mean)
     typical = float(scores[members].median())
     if typical < _LEAST_LIKENESS:
         return None
@@ -179,6 +181,17 @@ def _near(steady: Tensor, seed: Tensor) -> Tensor:
     steady = steady & torch.from_numpy(large[pieces])
     groups, _ = ndimage.label(_grown(steady, max(1, len(steady) // 16)).numpy())
     return steady & torch.from_numpy(np.isin(groups, groups[(seed & steady).numpy()]))
+
+
+def _with_mirror_images(held: Tensor, steady: Tensor, edges: Tensor) -> Tensor:
+    """Black corners, or bars on both sides, are one mark, however far apart they lie."""
+    whole = held
+    for axes in (-2,), (-1,), (-2, -1):
+        signs = torch.tensor([-1.0 if axis in axes else 1.0 for axis in (-2, -1)])
+        mirrored = (edges * held).flip(axes) * signs.repeat_interleave(3)[:, None, None]
+        if held.any() and aligned(edges[None], mirrored)[0] > _MIRRORED:
+            whole = whole | _near(steady, _grown(held.flip(axes), 2))
+    return whole
 
 
 def _covers(mark: Mark, found: _Found, own: Sequence[Photo]) -> bool:

@@ -55,7 +55,14 @@ def probes(folder: Path) -> list[Probe]:
             x=0.5,
             y=0.97,
         ),
-        _probe("logo", ("logo",), image=drawn("logo", _logo()), size=0.18, x=0.04, y=0.04),
+        *(
+            _probe(f"{name} logo", ("logo",), image=drawn(name, logo()), size=0.2, x=x, y=y)
+            for name, logo, x, y in (
+                ("blue", _play_button, 0.04, 0.04),
+                ("red", _initials, 0.96, 0.04),
+                ("yellow", _warning, 0.96, 0.96),
+            )
+        ),
     ]
 
 
@@ -80,10 +87,26 @@ def _ruler() -> Image.Image:
     return picture
 
 
-def _logo() -> Image.Image:
+def _play_button() -> Image.Image:
     picture = Image.new("RGBA", (128, 128))
     pen = ImageDraw.Draw(picture)
     pen.rounded_rectangle((0, 0, 127, 127), 26, "#1457c8")
     pen.ellipse((20, 20, 107, 107), outline="white", width=10)
     pen.regular_polygon((64, 64, 26), 3, 270, "white")
+    return picture
+
+
+def _initials() -> Image.Image:
+    picture = Image.new("RGBA", (128, 128))
+    pen = ImageDraw.Draw(picture)
+    pen.regular_polygon((64, 64, 66), 6, fill="#c8102e")
+    pen.line((30, 88, 30, 40, 64, 76, 98, 40, 98, 88), "white", 12, "curve")
+    return picture
+
+
+def _warning() -> Image.Image:
+    picture = Image.new("RGBA", (128, 128))
+    pen = ImageDraw.Draw(picture)
+    pen.regular_polygon((64, 64, 64), 4, 45, "#ffcc00")
+    pen.polygon([(74, 24), (42, 70), (62, 70), (54, 104), (86, 56), (66, 56)], "black")
     return picture

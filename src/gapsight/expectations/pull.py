@@ -63,6 +63,8 @@ class NotDrawnTo(Expectation):
     Without a third class, a pull looks like a weakening, so by default it must also go half of
     the way to a tie.
     """
+    only_flips: bool = False
+    """Whether a rise counts only if it makes one of `classes` the answer."""
 
     score_name: ClassVar[str] = "log-odds against those classes"
 
@@ -103,14 +105,19 @@ class NotDrawnTo(Expectation):
         logits = outputs.detach()
         targets = [claim.target for claim in claims if claim.target is not None]
         aimed = logits.softmax(1)[torch.arange(len(targets)), targets] if targets else None
-        return Assessment(bound - risen.detach(), -risen, -log_odds(logits, drawn), aimed, outputs)
+        margin = bound - risen.detach()
+        if self.only_flips:
+            inside, outside = (logits.masked_fill(m, -torch.inf).amax(1) for m in (~drawn, drawn))
+            margin = margin.maximum(outside - inside)
+        return Assessment(margin, -risen, -log_odds(logits, drawn), aimed, outputs)
 
     def is_responsive(self, outputs: Sequence[Tensor]) -> bool:
         """The answer changes, or two classes move against each other by more than the bound."""
         logits = torch.stack(list(outputs))
         moves = logits - logits[0]
         widest = float((moves.amax(1) - moves.amin(1)).max())
-        return len(logits.argmax(1).unique()) > 1 or widest > (self.max_rise or _MAX_RISE)
+        moved = widest > (self.max_rise or _MAX_RISE) and not self.only_flips
+        return len(logits.argmax(1).unique()) > 1 or moved
 
     def answer(self, model: Model, sample: Sample, output: Tensor, claim: Claim) -> Answer:
         """The first answer, and beside it the drawn classes, which may be far from the top."""

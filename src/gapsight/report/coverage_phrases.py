@@ -126,6 +126,8 @@ def comparison(score: Score, scale: Scale, inputs: int) -> str:
     standing, theirs = _STANDINGS[scale.standing], score.written(scale.held_out)
     if (low := score.written(scale.low)) != (high := score.written(scale.high)):
         theirs += f" (from {low} to {high})"
+    if scale.standing == "alike" and not scale.low <= scale.data <= scale.high:
+        standing = f"only a little {'less' if scale.data < scale.low else 'more'} than"
     held_out = counted(scale.inputs, "held-out training image")
     if scale.inputs == inputs and not on_other_terms(score, scale):
         return f"The tests reach {standing} {held_out}, which give {theirs}."

@@ -179,7 +179,7 @@ class Measurement:
         return tuple(map(Score.of, state) if state else map(Score.unmeasured, self.criteria))
 
     def _verdict(self, scores: Sequence[Score], inputs: int) -> tuple[Status, str]:
-        basis = f"{self.layout.neurons:,} neurons ({self.layout.rule})"
+        basis = f"{self.layout.neurons:,} neurons (by the rule '{self.layout.rule}')"
         short = [
             f"{s.label} is {s.written(s.value)}, below its minimum of {s.written(s.minimum)}"
             for s in scores

@@ -13,8 +13,15 @@ from gapsight.checks.shortcuts.health import health_problem
 from gapsight.checks.shortcuts.hypothesis import Hypothesis
 from gapsight.checks.shortcuts.jobs import Suggest
 from gapsight.checks.shortcuts.predictor import Predictor
-from gapsight.checks.shortcuts.probing import LEAST_PASSES, Prober
-from gapsight.checks.shortcuts.proving import correct, cost, prove
+from gapsight.checks.shortcuts.probing import LEAST_PASSES, MOST_PROBES, Prober
+from gapsight.checks.shortcuts.proving import (
+    correct,
+    cost,
+    further_cost,
+    is_in_doubt,
+    prove,
+    prove_further,
+)
 from gapsight.checks.shortcuts.records import cues_of
 from gapsight.checks.shortcuts.results import ShortcutsResult
 from gapsight.checks.shortcuts.verdicts import is_the_object, relied_on
@@ -81,13 +88,19 @@ class Shortcuts(Check):
         predictor = Predictor(context, self.name, seed, self.budget)
         if problem := health_problem(predictor, groups):
             left_out.append(f"No cue can be ruled out, as {problem}")
-        tested = self._proved(confirmed(suggested), predictor, groups, left_out)
+        tested = self._proved(confirmed(suggested), predictor, finder, left_out)
         notes = []
         if "probe" in families:
             drawing = Suggest(f"{self.name}: drawing probes", seed, "probe", f"{place}/probes")
             probes = drawing.candidates(context, groups.any_class(FEWEST_PHOTOS))
-            moving = (one for one in tested if relied_on(one, self.min_effect))
-            carriers = {row for one in moving for row in one.carriers}
+            marks = (one for one in tested if one.candidate.family == "overlay")
+            moving = (one for one in marks if relied_on(one, self.min_effect))
+            # Which of the suggesting photos carry a cue has not been counted.
+            carriers = {
+                row
+                for one in moving
+                for row in (*one.carriers, *groups.classes[one.target].suggesting)
+            }
             prober = Prober(predictor, groups, self._wanted(context), self.min_effect, carriers)
             tested += prober.tested(probes)
             notes.append(f"Probes that were tried: {', '.join(one.slug for one in probes)}.")
@@ -164,11 +177,11 @@ class Shortcuts(Check):
         return tuple(families)
 
     def _proved(
-        self, found: Sequence[Hypothesis], predictor: Predictor, groups: Groups, left_out: list[str]
+        self, found: Sequence[Hypothesis], predictor: Predictor, finder: Finder, left_out: list[str]
     ) -> list[Hypothesis]:
         """Tests the cues that go most with their class first, while the budget lasts."""
         kept_back = LEAST_PASSES if "probe" in self.families else 0
-        tested, untested = [], []
+        groups, tested, untested = finder.groups, [], []
         for one in sorted(found, key=lambda one: (is_the_object(one.candidate), -contrast(one))):
             rows = [*groups.classes[one.target].testing, *groups.others(one.target).testing]
             if cost(one, predictor, rows) <= predictor.left - kept_back:
@@ -179,6 +192,12 @@ class Shortcuts(Check):
                 untested.append(f"{one.candidate.slug} in {one.target.name}")
         if untested:
             left_out.append(f"The budget ran out before testing: {', '.join(untested)}. Raise it.")
+        for one in tested:
+            rows = groups.reserve(one.target)
+            affordable = further_cost(one, predictor, rows) <= predictor.left - kept_back
+            in_doubt = is_in_doubt(one, self.min_effect, len(tested) + MOST_PROBES)
+            if affordable and in_doubt and (hosts := finder.reserve_hosts(one)):
+                prove_further(one, predictor, hosts, self.min_effect)
         return tested
 
 

@@ -81,6 +81,13 @@ class Finder:
             for n, one in enumerate(candidates)
         ]
 
+    def reserve_hosts(self, hypothesis: Hypothesis) -> list[int]:
+        """The rows of the reserve that lack the cue."""
+        candidate = hypothesis.candidate
+        counting = Score(f"{self.title}: counting it in more photos", self.seed, (candidate,))
+        scores = counting.values(self.context, self.groups.reserve(hypothesis.target))
+        return [row for row, score in scores if float(score) <= candidate.threshold]
+
 
 def confirmed(suggested: Sequence[Hypothesis]) -> list[Hypothesis]:
     """Those that go with their class on new photos too, with their p-values corrected."""

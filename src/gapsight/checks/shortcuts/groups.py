@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 import torch
 
@@ -13,7 +13,7 @@ from gapsight.core.streams import stream
 from gapsight.data import Data
 from gapsight.models.labels import Labels
 
-_MOST_SUGGESTING, _MOST_TESTING = 40, 60
+_MOST_SUGGESTING, _MOST_TESTING, _MOST_RESERVE = 40, 60, 40
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,21 @@ class Groups:
 
     def others(self, target: Target) -> Photos:
         """As many from each other class."""
-        rest = [
-            own for one, own in self.classes.items() if set(one.indices).isdisjoint(target.indices)
-        ]
+        rest = self._rivals(target)
         return Photos(
             list(islice(_in_turn(own.suggesting for own in rest), _MOST_SUGGESTING)),
             list(islice(_in_turn(own.testing for own in rest), _MOST_TESTING)),
         )
+
+    def reserve(self, target: Target) -> list[int]:
+        """More rows of other classes, for a test that `others` left in doubt."""
+        rest = self._rivals(target)
+        unused = islice(_in_turn(own.testing for own in rest), _MOST_TESTING, None)
+        return list(islice(chain(unused, _in_turn(own.suggesting for own in rest)), _MOST_RESERVE))
+
+    def _rivals(self, target: Target) -> list[Photos]:
+        pairs = self.classes.items()
+        return [own for one, own in pairs if set(one.indices).isdisjoint(target.indices)]
 
     def held_out(self, most: int) -> list[int]:
         """Rows that test, as many from each class. They need no label."""

@@ -25,6 +25,6 @@ class Hypothesis:
     removing: PairedLogits | None = None
     put_in: Effect | None = None
     taken_out: Effect | None = None
-    differs_otherwise: bool = False
-    """Whether the model tells its photos from the others with the cue hidden in all."""
+    differs_otherwise: bool | None = None
+    """Whether the model tells its photos from the others with the cue hidden, if tried."""
     also_toward: Sequence[str] = ()

@@ -19,11 +19,12 @@ from gapsight.checks.shortcuts.predictor import Predictor
 from gapsight.checks.shortcuts.verdicts import ALPHA
 from gapsight.cues.base import Candidate
 
-LEAST_PASSES = 400
+LEAST_PASSES = 420
 """Enough to screen all probes and test one."""
+MOST_PROBES = 3
 
 _SCREENED, _SCREENED_AGAIN, _TESTED = 10, 26, 48
-_MOST_PROBES, _MOST_CLASSES = 3, 5
+_MOST_CLASSES = 5
 _MANY_CLASSES = 30
 _FEWEST_HOSTS = 5
 
@@ -36,12 +37,17 @@ class Prober:
     """The only classes of interest, if any are stated."""
     min_effect: float
     carriers: Collection[int]
-    """Rows that owe their answer to a shortcut. A probe that covered it would seem to pull."""
+    """Rows that may owe their answer to a mark. A probe that covered it would seem to pull."""
 
     def tested(self, probes: Sequence[Candidate]) -> list[Hypothesis]:
         predictor = self.predictor
-        pool = self.groups.any_class(_TESTED + _SCREENED + _SCREENED_AGAIN)
-        count = min(_TESTED, len(pool) * 2 // 3)
+        classes = len(predictor.context.model.labels)
+        spare = _SCREENED + _SCREENED_AGAIN * (classes > _MANY_CLASSES)
+        # With few classes, many of the photos are the class's own, and cannot turn.
+        wanted = round(_TESTED * classes / max(classes - 1, 1))
+        pool = self.groups.any_class(wanted + spare)
+        affordable = (predictor.left - LEAST_PASSES) // (1 + 2 * MOST_PROBES) + _TESTED
+        count = min(wanted, affordable, max(len(pool) - spare, len(pool) * 2 // 3))
         testing = predictor.unchanged(pool[:count])
         screening = predictor.unchanged(pool[count : count + _SCREENED])
         if not (testing and screening):
@@ -52,13 +58,13 @@ class Prober:
         )
         promise = [self._promise(before, after, testing) for after in edited.unbind(1)]
         found = []
-        for number in sorted(range(len(probes)), key=lambda k: -promise[k])[:_MOST_PROBES]:
+        for number in sorted(range(len(probes)), key=lambda k: -promise[k])[:MOST_PROBES]:
             probe, seen, after = probes[number], before, edited[:, number]
             if promise[number] < self.min_effect / 2 or predictor.left < 2 * (
                 count + _SCREENED_AGAIN
             ):
                 break
-            again = pool[count + _SCREENED :] if before.shape[1] > _MANY_CLASSES else []
+            again = pool[count + _SCREENED :][: spare - _SCREENED]
             if more := predictor.unchanged(again):
                 more_after = predictor.edited(probe.slug, [(probe, "put_in")], list(more))[:, 0]
                 seen, after = torch.stack([*seen, *more.values()]), torch.cat([after, more_after])

@@ -33,14 +33,46 @@ def cost(hypothesis: Hypothesis, predictor: Predictor, rows: Sequence[int]) -> i
     return len(predictor.unknown(rows)) + 3 * (hosts + carriers)
 
 
+def further_cost(hypothesis: Hypothesis, predictor: Predictor, rows: Sequence[int]) -> int:
+    """The most passes that `prove_further` can take."""
+    hidden = len(hypothesis.hosts) + min(len(hypothesis.carriers), _MOST_CARRIERS)
+    return len(predictor.unknown(rows)) + 2 * len(rows) + hidden
+
+
 def prove(hypothesis: Hypothesis, predictor: Predictor, min_effect: float) -> None:
     """Put the cue into other classes' photos, and take it out of its own."""
     hypothesis.adding, hypothesis.put_in = _in_two_looks(hypothesis, predictor, min_effect, True)
     if hypothesis.candidate.removing:
         looked = _in_two_looks(hypothesis, predictor, min_effect, False)
         hypothesis.removing, hypothesis.taken_out = looked
+    _compare_hidden(hypothesis, predictor, min_effect)
+
+
+def is_in_doubt(hypothesis: Hypothesis, min_effect: float, tested: int) -> bool:
+    """Only an overwhelming result ends the test early, so that a second look adds no luck to
+    speak of (the rule of Haybittle and Peto). `tested` is what its p-value is corrected for."""
+    effect = hypothesis.put_in
+    assert effect is not None
+    p_value = max(effect.p_value * tested, effect.turned_p_value)
+    proven = effect.net.value >= min_effect and p_value <= ALPHA / 10
+    return not (proven or ruled_out(effect, min_effect) or is_the_object(hypothesis.candidate))
+
+
+def prove_further(
+    hypothesis: Hypothesis, predictor: Predictor, rows: Sequence[int], min_effect: float
+) -> None:
+    """Put the cue into more photos of other classes."""
+    candidate, classes = hypothesis.candidate, hypothesis.target.indices
+    assert hypothesis.adding is not None
+    hypothesis.adding += predictor.beside_control(candidate, rows, adding=True)
+    hypothesis.put_in = effect_of(hypothesis.adding, classes, candidate.control_name(True), True)
+    _compare_hidden(hypothesis, predictor, min_effect)
+
+
+def _compare_hidden(hypothesis: Hypothesis, predictor: Predictor, min_effect: float) -> None:
     effects = (one.net.value for one in (hypothesis.put_in, hypothesis.taken_out) if one)
-    if max(effects) >= min_effect and needs_another_difference(hypothesis):
+    wanted = max(effects) >= min_effect and needs_another_difference(hypothesis)
+    if wanted and hypothesis.differs_otherwise is None:
         hypothesis.differs_otherwise = _differs_otherwise(hypothesis, predictor)
 
 

@@ -61,7 +61,8 @@ def movement(hypothesis: Hypothesis, min_effect: float) -> Movement:
 
 
 def _proven(effect: Effect, size: float) -> bool:
-    return effect.net.value >= size and max(effect.p_value, effect.turned_p_value) <= ALPHA
+    # One-sided at half the level, as the 95% interval on the card is.
+    return effect.net.value >= size and max(effect.p_value, 2 * effect.turned_p_value) <= ALPHA
 
 
 def relied_on(hypothesis: Hypothesis, min_effect: float) -> bool:

@@ -34,7 +34,7 @@ class StabilitySection(Section[StabilityResult]):
             if score.least_stable or score.examples
         ]
         thumbnails = {
-            f"{score.explainer}: {VERDICT_WORDS[sample.verdict]}": picture
+            f"One map by {score.explainer}: {VERDICT_WORDS[sample.verdict]}": picture
             for score, examples, _ in pictured[:2]
             for _, sample, picture in examples[:1]
         }

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gapsight.checks import Invariance
-from gapsight.checks.shortcuts.results import Cue, ShortcutsResult
+from gapsight.checks.shortcuts.results import Cue, Effect, ShortcutsResult
+from gapsight.checks.shortcuts.verdicts import least_effect
 from gapsight.core.hashing import digest_path
 from gapsight.cues.base import Edit
 from gapsight.cues.stated import AboutCue, CueFile
@@ -38,15 +39,24 @@ def _checks(
     described = CueFile(name=cue.name, label=cue.label, families=result.families, recipe=recipe)
     file = described.save(folder / "cues", cue.id)
     bound = max(0.1, round(cue.put_in.pull.value / 2, 1))
+    # Among few classes, any damage to the true one lifts the others, so a gap must be a flip too.
+    only_flips = cue.put_in.top == 1
+
+    def allowed(effect: Effect, adding: bool) -> float:
+        if not only_flips:
+            return _SHARE_ALLOWED
+        least = least_effect(result.min_effect, adding)
+        return effect.turned.value / 2 if effect.net.value >= least else least
+
     yield _check(
         candidate.adding,
         data,
         name=f"{cue.id}-put-in",
         cue=AboutCue(id=cue.id, edit="put_in", file=file),
         statement=f"{cue.name} must not draw other photos toward {cue.toward}.",
-        expect=NotDrawnTo(classes=(cue.label,), max_rise=bound),
+        expect=NotDrawnTo(classes=(cue.label,), max_rise=bound, only_flips=only_flips),
         except_classes=(cue.label,) if cue.occurrence else None,
-        allow_gaps=_SHARE_ALLOWED,
+        allow_gaps=round(allowed(cue.put_in, adding=True), 2),
     )
     if not (candidate.removing and cue.taken_out and cue.occurrence):
         return
@@ -62,9 +72,9 @@ def _checks(
         name=f"{cue.id}-taken-out",
         cue=AboutCue(id=cue.id, edit="taken_out", file=file),
         statement=f"{cue.name} must not be needed to know {cue.toward}.",
-        expect=NotDrawnTo(classes=rivals, max_rise=bound) if few else KeepsLabel(),
+        expect=NotDrawnTo(classes=rivals, max_rise=bound, only_flips=True) if few else KeepsLabel(),
         classes=(cue.label,),
-        allow_gaps=round(_SHARE_ALLOWED * max(carrying, 0.5), 2),
+        allow_gaps=round(min(1, allowed(cue.taken_out, adding=False)) * max(carrying, 0.5), 2),
     )
 
 
