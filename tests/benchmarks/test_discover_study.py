@@ -3,16 +3,17 @@
 from discover import cases, examining, real, tables
 
 
-def test_a_planted_badge_is_proved_and_its_twin_is_spared(reference_data, tmp_path):
-    case, folder, quick = cases.REPORTED[0], tmp_path / "badge", ("overlay", "capture")
+def test_a_planted_flag_is_proved_and_its_twin_is_spared(reference_data, tmp_path):
+    case, folder, quick = cases.TUNING[0], tmp_path / "flag", ("overlay", "capture")
 
     record = examining.examine(reference_data, case, folder, only=quick)
 
     assert tables.is_strong(record)
+    assert tables.is_weak_twin(record)
     assert tables.comes_first(record["planted"])
     assert not any(map(tables.is_false, tables.shortcuts(record["planted"])))
     assert max(tables.errors(record)) <= 15
-    assert [cue["is"] for cue in record["twin"]["cues"] if cue["is"]] == ["badge"]
+    assert [cue["is"] for cue in record["twin"]["cues"] if cue["is"]] == ["flag"]
     assert tables.shortcuts(record["twin"]) == []
     assert examining.shuffled(reference_data, case, folder, only=quick)["shortcuts"] == []
     in_suite = examining.suite_results(reference_data, case, folder)

@@ -73,6 +73,19 @@ def test_with_two_classes_the_default_bound_is_half_of_the_way_to_a_tie(max_rise
     assert assessed.margin.item() == pytest.approx(margin)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "broken"),
+    [(-6, -1, False), (-0.5, 0.5, False), (-3, 0.5, True)],
+    ids=["a rise without a flip", "a flip without the rise", "both"],
+)
+def test_only_flips_asks_for_both_the_rise_and_a_new_answer(before, after, broken):
+    model = gs.load_model(lambda x: x.mean((2, 3))[:, :2], labels=["a", "b"], outputs="logits")
+    expect = NotDrawnTo(classes="b", max_rise=2, only_flips=True)
+    (sample,) = samples_of(noise_images(1))
+    claims = expect.claims(model, Unchanged(sample, None, torch.tensor([0.0, before])))
+    assert (expect.assess(torch.tensor([[0.0, after]]), claims, None).margin.item() < 0) is broken
+
+
 def test_an_image_that_is_taken_for_the_class_already_proves_nothing():
     assert verdicts(watermarked([0, 0, 0], ["dog"], "cat")) == ["already_wrong"]
 

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import scan_planted
@@ -22,6 +23,7 @@ from gapsight.runner.execute import prepare
 from gapsight.runner.store import Store
 from gapsight.runner.unit import Unit
 from gapsight.workflows.scan import first_round
+from gapsight.workflows.scan.budget import Budget
 from gapsight.workflows.scan.candidates import candidates_for
 from gapsight.workflows.scan.ranking import headline, second_choices
 from support.project import add_photo, lay_out
@@ -132,6 +134,24 @@ def test_it_keeps_its_budget_and_spends_most_where_gaps_are(budget):
     else:
         assert {check.status for check in quiet} == {"inconclusive"}
         assert all("too few images to say" in check.headline for check in quiet)
+
+
+@pytest.mark.parametrize("passes", [4000, 4600, 5200, 6000])
+def test_a_change_with_gaps_gets_enough_images_for_a_firm_rate_or_too_few_to_rank(passes):
+    data = gs.load_data(flat_images((0.8, 0.2, 0.2)))
+    check = gs.Invariance(name="a", change="hue")
+    context = prepare(gs.Suite(model=by_colour([]), data=data, checks=[check]), Path())
+    candidates, _ = candidates_for(context, ())
+    seen = first_round.Tally(images=30, searched=26, cases=26, broken=4)
+    budget = Budget([first_round.Pilot(one, seen) for one in candidates], passes, 120, 0.25)
+    counts = []
+    while budget.waiting:
+        pilot, check = budget.next_check()
+        counts.append(check.samples or 90)
+        budget.left -= counts[-1] * budget.effort.expected(pilot)
+    assert min(counts[:5]) * 26 / 30 >= 50
+    assert all(count < 20 or count * 26 / 30 >= 50 for count in counts)
+    assert budget.left >= 0
 
 
 def test_a_crowded_image_does_not_take_a_detector_past_its_budget():

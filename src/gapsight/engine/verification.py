@@ -64,8 +64,8 @@ def verify(
 
     broken = [bool(one and one.margin < 0) for one in outcomes]
     kept = [at for at, gap in enumerate(broken) if writer and (gap or not gaps_only)]
-    values = max((one.image.numel() for one in pictures), default=0)
-    for at, read in zip(kept, in_threads(stored, kept, values), strict=True):
+    size = max((one.image.numel() for one in pictures), default=0)
+    for at, read in zip(kept, in_threads(stored, kept, size), strict=True):
         if read is not None:
             pictures[at] = replace(pictures[at], image=read)
             (outputs[at],) = oracle.outputs_of([pictures[at]])

@@ -12,11 +12,10 @@ from gapsight.checks.shortcuts.effects import (
 )
 from gapsight.checks.shortcuts.hypothesis import Hypothesis
 from gapsight.checks.shortcuts.predictor import Predictor
-from gapsight.checks.shortcuts.results import Effect
+from gapsight.checks.shortcuts.results import Effect, least_effect
 from gapsight.checks.shortcuts.verdicts import (
     ALPHA,
     is_the_object,
-    least_effect,
     needs_another_difference,
     ruled_out,
 )

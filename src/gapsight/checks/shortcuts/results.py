@@ -31,6 +31,11 @@ class Occurrence(Record):
     """Corrected for the number of cues that were suggested."""
 
 
+def least_effect(min_effect: float, adding: bool) -> float:
+    """Taking out leaves a trace of its own, so it must do twice as much."""
+    return min_effect if adding else 2 * min_effect
+
+
 class Effect(Record):
     """What putting a cue in, or taking it out, does beside a control. A photo has turned if it
     has come to be taken for the class, or has ceased to be."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from gapsight.checks.shortcuts.hypothesis import Hypothesis
-from gapsight.checks.shortcuts.results import Cue, Effect, Verdict
+from gapsight.checks.shortcuts.results import Cue, Effect, Verdict, least_effect
 from gapsight.cues.base import Candidate
 from gapsight.cues.capture import Capture
 from gapsight.cues.marks import Mark, Probe
@@ -31,11 +31,6 @@ def needs_another_difference(hypothesis: Hypothesis) -> bool:
     """Whether nothing but the photos can show that the class means something else than the cue."""
     in_question = isinstance(hypothesis.candidate, Mark | Capture)
     return in_question and not names_a_thing(hypothesis.target.name)
-
-
-def least_effect(min_effect: float, adding: bool) -> float:
-    """Taking out leaves a trace of its own, so it must do twice as much."""
-    return min_effect if adding else 2 * min_effect
 
 
 def ruled_out(effect: Effect, size: float) -> bool:

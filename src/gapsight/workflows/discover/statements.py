@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gapsight.checks import Invariance
-from gapsight.checks.shortcuts.results import Cue, Effect, ShortcutsResult
-from gapsight.checks.shortcuts.verdicts import least_effect
+from gapsight.checks.shortcuts.results import Cue, Effect, ShortcutsResult, least_effect
 from gapsight.core.hashing import digest_path
 from gapsight.cues.base import Edit
 from gapsight.cues.stated import AboutCue, CueFile

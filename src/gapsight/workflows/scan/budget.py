@@ -124,13 +124,12 @@ class Budget:
         affordable = int(_IN_FULL_SHARE * (free if self.covers_all else share) / per_gap)
         in_full = max(0, min(_IN_FULL if is_finalist else 1, affordable)) * effort.survey
         wanted = (share - in_full * per_gap) / effort.expected(pilot)
+        at_worst = int((free - in_full * per_gap) / effort.per_image(pilot))
         if self.covers_all:
             wanted = self._images
         elif not is_finalist:
-            wanted = self._for_runner_up(pilot, wanted, self.left - in_full * per_gap)
-        count = max(
-            1, min(round(wanted), int((free - in_full * per_gap) / effort.per_image(pilot)))
-        )
+            wanted = self._for_runner_up(pilot, wanted, self.left - in_full * per_gap, at_worst)
+        count = max(1, min(round(wanted), at_worst))
         return pilot, pilot.candidate.check(
             effort.steps,
             evidence=effort.evidence,
@@ -148,13 +147,13 @@ class Budget:
             # All checks have one expectation, so one that is sound speaks for the rest.
             self._health_in_doubt = not (result.healthy and result.gap_rate.total)
 
-    def _for_runner_up(self, pilot: Pilot, even_share: float, passes: int) -> float:
+    def _for_runner_up(self, pilot: Pilot, even_share: float, passes: int, at_worst: int) -> float:
         """More than a few images serve only if they give a firm rate, or can give a pass."""
         for_the_rest = _FEW * sum(map(self.effort.expected, self.waiting))
         most = min(self._images, (passes - for_the_rest) / self.effort.expected(pilot))
         wanted, needed = (most, _FIRM) if pilot.seen.broken else (even_share, MIN_SAMPLES)
         enough = min(1.1 * needed / _searched(pilot), self._images)
-        return max(wanted, even_share) if wanted >= enough else min(even_share, _FEW)
+        return max(wanted, even_share) if min(wanted, at_worst) >= enough else min(even_share, _FEW)
 
     def _is_finalist(self, pilot: Pilot) -> bool:
         return pilot.candidate.name in self.finalists
