@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--tasks", nargs="+", default=cases.TASKS, help="Only these, to share out.")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/out/discover"))
     parser.add_argument("--bfloat16", action="store_true", help="Run the networks in it.")
-    parser.add_argument("--draw", type=int, default=1, help="Of the photos. 0 was tuned on.")
+    parser.add_argument("--draw", type=int, default=2, help="Of the photos. 0 and 1 were tuned on.")
     given = parser.parse_args()
     cases.use_draw(given.draw)
     if given.steps == ["cost"]:

@@ -37,6 +37,8 @@ _OBJECTS = (
     *("a tool", "an electronic device", "a musical instrument", "metal", "a building", "a window"),
     *("furniture", "clothing", "a sign"),
 )
+_ANY_PIECE = "a toy", "a ball", "a bowl", "a cup", "a cable"
+"""What a piece of an artefact may look like, once it is cut out."""
 _WORDS = *_SURROUNDINGS, *_OBJECTS
 _KNOWN = -7.0
 """A logit above which the witness sees the class in whole photos of it."""
@@ -75,7 +77,7 @@ class Witness:
         seen = [_OBJECTS[kind] for kind in whole[kinds].topk(3).indices.tolist()]
         if name in seen or (name in _OF_ANIMALS and not set(seen).isdisjoint(_OF_ANIMALS)):
             return Testimony(name, "object", f"SigLIP sees {name} in it, as in whole photos")
-        if name in _OBJECTS:
+        if name in _OBJECTS or (in_the_middle and name in _ANY_PIECE):
             return Testimony(name, "unknown", f"it looks like {name}, and may belong to the object")
         if alone[-1] > whole[-1] - _FAR or alone[best] - alone[len(_SURROUNDINGS) :].max() < 1:
             return Testimony(name, "unknown", "SigLIP cannot tell it from the object")

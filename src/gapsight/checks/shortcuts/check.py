@@ -93,14 +93,8 @@ class Shortcuts(Check):
         if "probe" in families:
             drawing = Suggest(f"{self.name}: drawing probes", seed, "probe", f"{place}/probes")
             probes = drawing.candidates(context, groups.any_class(FEWEST_PHOTOS))
-            marks = (one for one in tested if one.candidate.family == "overlay")
-            moving = (one for one in marks if relied_on(one, self.min_effect))
-            # Which of the suggesting photos carry a cue has not been counted.
-            carriers = {
-                row
-                for one in moving
-                for row in (*one.carriers, *groups.classes[one.target].suggesting)
-            }
+            moving = (one for one in tested if relied_on(one, self.min_effect))
+            carriers = {row for one in moving for row in finder.all_carriers(one)}
             prober = Prober(predictor, groups, self._wanted(context), self.min_effect, carriers)
             tested += prober.tested(probes)
             notes.append(f"Probes that were tried: {', '.join(one.slug for one in probes)}.")

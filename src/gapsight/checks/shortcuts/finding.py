@@ -83,10 +83,19 @@ class Finder:
 
     def reserve_hosts(self, hypothesis: Hypothesis) -> list[int]:
         """The rows of the reserve that lack the cue."""
-        candidate = hypothesis.candidate
+        carried = self._carried(hypothesis.candidate, self.groups.reserve(hypothesis.target))
+        return [row for row, has_it in carried.items() if not has_it]
+
+    def all_carriers(self, hypothesis: Hypothesis) -> list[int]:
+        """The rows of its class that have the cue, with those that suggested it."""
+        suggesting = self.groups.classes[hypothesis.target].suggesting
+        carried = self._carried(hypothesis.candidate, suggesting)
+        return [*hypothesis.carriers, *(row for row, has_it in carried.items() if has_it)]
+
+    def _carried(self, candidate: Candidate, rows: Sequence[int]) -> dict[int, bool]:
         counting = Score(f"{self.title}: counting it in more photos", self.seed, (candidate,))
-        scores = counting.values(self.context, self.groups.reserve(hypothesis.target))
-        return [row for row, score in scores if float(score) <= candidate.threshold]
+        scores = counting.values(self.context, rows)
+        return {row: float(score) > candidate.threshold for row, score in scores}
 
 
 def confirmed(suggested: Sequence[Hypothesis]) -> list[Hypothesis]:

@@ -37,7 +37,7 @@ class Prober:
     """The only classes of interest, if any are stated."""
     min_effect: float
     carriers: Collection[int]
-    """Rows that may owe their answer to a mark. A probe that covered it would seem to pull."""
+    """Rows that owe their answer to a cue. A probe that covered it would seem to pull."""
 
     def tested(self, probes: Sequence[Candidate]) -> list[Hypothesis]:
         predictor = self.predictor
