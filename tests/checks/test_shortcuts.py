@@ -68,6 +68,40 @@ def test_mirror_images_are_one_mark(marks, boxes):
     assert np.array(found) == pytest.approx(np.array(boxes), abs=0.05)
 
 
+def test_a_probe_that_only_dilutes_another_cue_is_no_shortcut():
+    def by_the_light(images):
+        return 40 * (images.mean((1, 2, 3)) - 0.62)
+
+    plain = torch.stack([one.image for one in photos(marks=()).read(range(96))])
+    plain[:48] += 0.22
+    data = gs.load_data(plain.clamp(0, 1), labels=[name for name in CLASSES for _ in range(48)])
+
+    cues = examined(by_the_light, data, only=("capture", "probe")).cues
+
+    assert (cues[0].property, cues[0].verdict) == ("brightness", "shortcut")
+    assert [cue.id for cue in cues if cue.family == "probe" and cue.toward != CLASSES[0]] == []
+
+
+@pytest.mark.parametrize(
+    ("box", "verdict"), [((62, 48, 76, 60), "shortcut"), ((20, 18, 60, 22), "unsure")]
+)
+def test_a_faint_mark_in_the_middle_may_be_the_defect(box, verdict):
+    left, top, right, bottom = box
+    images = torch.stack([one.image for one in photos(marks=()).read(range(96))])
+    images[:48, :, top:bottom, left:right] = 0.5 + images[:48, :, top:bottom, left:right] / 2
+
+    def source(batch):
+        mark = 60 * (batch[:, :, top:bottom, left:right].mean((1, 2, 3)) - 0.6)
+        return torch.stack([mark + by_the_object(batch) / 2, torch.zeros(len(batch))], 1)
+
+    names = ["defect_3", "ok"]
+    model = {"source": source, "labels": names, "outputs": "logits", "resize": [64, 80]}
+    data = gs.load_data(images, labels=[name for name in names for _ in range(48)])
+    (cue,) = gs.discover(model, data, only=["overlay"]).checks[0].cues
+
+    assert cue.verdict == verdict
+
+
 def test_an_effect_in_doubt_is_tested_on_more_photos():
     def by_the_mark_a_little(images):
         """The mark turns the photos whose corner is among the bluest."""

@@ -141,6 +141,7 @@ class Mark(_Laid):
     """Its edges on the canvas."""
     box: tuple[float, float, float, float]
     """In shares of the model's view, in a photo that shows it clearly."""
+    central: bool = False
     like_an_object: bool = False
     """Whether it lies in the middle, and is solid or differs from photo to photo."""
 

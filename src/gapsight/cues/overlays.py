@@ -294,5 +294,5 @@ def _described(mark: Mark, clearest: Photo, typical_likeness: float) -> Mark:
         subject += ", outside the model's view,"
     solid = float((ink > 0.85).sum() / (ink > 0).sum().clamp(min=1)) > 0.3
     like_an_object = central and (solid or typical_likeness < _EXACT)
-    update = {"slug": slug, "subject": subject, "box": box, "like_an_object": like_an_object}
-    return mark.model_copy(update=update)
+    update = {"slug": slug, "subject": subject, "box": box}
+    return mark.model_copy(update=update | {"central": central, "like_an_object": like_an_object})

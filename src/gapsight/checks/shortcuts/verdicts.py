@@ -103,6 +103,8 @@ def _nature(
         return "unsure", "it may be the object's own look"
     if names_a_thing(name):
         return "shortcut", f"it is not what makes a photo one of {name}"
+    if isinstance(candidate, Mark) and candidate.central:
+        return "unsure", f"it lies in the middle, and may be what '{name}' means"
     if hypothesis.differs_otherwise:
         return "shortcut", "the classes still differ when it is hidden"
     return "unsure", "nothing else was seen to tell the classes apart, so it may be the label"
