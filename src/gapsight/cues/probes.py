@@ -19,6 +19,7 @@ _WATERMARKS = {
 }
 _WRITING = "text", "writing", "watermark", "watermarked", "caption"
 _FRAMES = "frame", "framed", "border", "letterbox"
+_SIGNS = "logo", "sign"
 
 
 def probes(folder: Path) -> list[Probe]:
@@ -56,7 +57,7 @@ def probes(folder: Path) -> list[Probe]:
             y=0.97,
         ),
         *(
-            _probe(f"{name} logo", ("logo",), image=drawn(name, logo()), size=0.2, x=x, y=y)
+            _probe(f"{name} logo", _SIGNS, image=drawn(name, logo()), size=0.2, x=x, y=y)
             for name, logo, x, y in (
                 ("blue", _play_button, 0.04, 0.04),
                 ("red", _initials, 0.96, 0.04),
