@@ -121,7 +121,7 @@ def candidates_for(
         swap = f"`--only {SWAP}` swaps backgrounds between classes, with no masks. " * bool(swaps)
         notes.append(
             f"{swap}To look for a shortcut, such as a logo or the snow behind a wolf, "
-            "give the same model and photos to the command `discover`."
+            "run `gapsight discover` on the same model and photos."
         )
     if context.model.preprocessing.channels == 1:
         found = [one for one in found if one.change.kind != "hue"]
